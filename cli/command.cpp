@@ -1,0 +1,116 @@
+#include "cli/command.h"
+
+#include <map>
+
+#include <CLI/CLI.hpp>
+
+#include "text/strings.h"
+
+namespace ebb::cli {
+namespace {
+
+std::multimap<int, void (*)(Command&)>& subcommands() {
+  static std::multimap<int, void (*)(Command&)> all;
+  return all;
+}
+
+/// The innermost command that the arguments named, and its full name.
+std::pair<const CLI::App*, std::string> reached(const CLI::App& root) {
+  const CLI::App* app = &root;
+  std::string name = root.get_name();
+  while (!app->get_subcommands().empty()) {
+    app = app->get_subcommands().front();
+    name += " " + app->get_name();
+  }
+  return {app, name};
+}
+
+}  // namespace
+
+Exit complain(Exit code, const Error& error) {
+  std::string line = error.message;
+  std::ranges::replace(line, '\n', ' ');
+  fmt::print(stderr, "ebb: {}\n", line);
+  return code;
+}
+
+Command Command::subcommand(const std::string& name, const std::string& summary) {
+  app_->require_subcommand(0, 1);
+  return Command{*app_->add_subcommand(name, summary)->footer(""), *chosen_};
+}
+
+Command& Command::examples(const std::string& lines) {
+  std::string footer = "Examples:";
+  for (const auto line : text::split(text::trim(lines), '\n')) {
+    footer += line.empty() ? "\n" : fmt::format("\n  {}", line);
+  }
+  app_->footer(footer);
+  return *this;
+}
+
+Command& Command::option(const std::string& names, const std::string& placeholder, std::string& value,
+                         const std::string& help) {
+  app_->add_option(names, value, help)->type_name(placeholder)->capture_default_str()->take_last();
+  return *this;
+}
+
+Command& Command::option(const std::string& names, const std::string& placeholder,
+                         std::vector<std::string>& values, const std::string& help) {
+  app_->add_option(names, values, help)->type_name(placeholder);
+  return *this;
+}
+
+Command& Command::option(const std::string& names, const std::string& placeholder, Parser parse,
+                         const std::string& help) {
+  const auto each = [parse = std::move(parse),
+                     name = names.substr(names.rfind(',') + 1)](const CLI::results_t& values) {
+    for (const auto& value : values) {
+      if (const auto parsed = parse(value); !parsed) throw CLI::ValidationError{name, parsed.error().message};
+    }
+    return true;
+  };
+  app_->add_option(names, each, help)->type_name(placeholder)->take_all();
+  return *this;
+}
+
+Command& Command::flag(const std::string& names, bool& value, const std::string& help) {
+  app_->add_flag(names, value, help);
+  return *this;
+}
+
+Command& Command::required(const std::string& name) {
+  app_->get_option(name)->required();
+  return *this;
+}
+
+void Command::action(Action run) {
+  app_->callback([chosen = chosen_, run = std::move(run)] { *chosen = run; });
+}
+
+Subcommand::Subcommand(int position, void (*define)(Command&)) { subcommands().emplace(position, define); }
+
+Exit runCommandLine(int argc, char** argv) {
+  CLI::App app{"ebb decides how many GPUs each Kubernetes job gets, and where.", "ebb"};
+  Command::Action chosen;
+  Command root{app, chosen};
+  for (const auto& [position, define] : subcommands()) define(root);
+  root.examples(R"(
+    ebb plan -f nodes.yaml -f jobs.yaml
+    ebb run --kubeconfig ~/.kube/config
+    ebb run --help)");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return Exit::done;
+  } catch (const CLI::ParseError& error) {
+    return complain(Exit::badInput, {fmt::format("{}; see '{} --help'", error.what(), reached(app).second)});
+  }
+  if (!chosen) {
+    fmt::print(stderr, "{}", app.help());
+    return Exit::badInput;
+  }
+  return chosen();
+}
+
+}  // namespace ebb::cli

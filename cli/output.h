@@ -1,0 +1,17 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "cli/command.h"
+
+namespace ebb::cli {
+
+enum class Format { table, json, yaml };
+
+/// Adds -o/--output.
+void addOutputOption(Command& command, Format& format);
+
+/// Prints a result to standard output, as YAML if `format` says so and otherwise as JSON.
+void printDocument(const nlohmann::ordered_json& document, Format format);
+
+}  // namespace ebb::cli

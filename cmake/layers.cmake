@@ -1,0 +1,31 @@
+# Lets `target`, and whatever links it, include this folder's headers as "FOLDER/name.h". The source
+# root is on no include path, so including a layer that is not linked fails to compile.
+function(ebb_expose_headers target)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  set(root ${PROJECT_BINARY_DIR}/include/${target})
+  cmake_path(GET folder PARENT_PATH parent)
+  file(MAKE_DIRECTORY ${root}/${parent})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${folder} SYMBOLIC)
+  target_include_directories(${target} PUBLIC ${root})
+endfunction()
+
+# A static library of every source file under this folder, except main.cpp.
+function(ebb_layer target)
+  cmake_parse_arguments(arg "" "" "PUBLIC;PRIVATE" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(${target} STATIC ${sources})
+  target_link_libraries(${target} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  ebb_expose_headers(${target})
+endfunction()
+
+# A Catch2 program of every source file under this folder. Each test case is a CTest test.
+function(ebb_tests target)
+  cmake_parse_arguments(arg "" "" "LINK" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${target} ${sources})
+  target_link_libraries(${target} PRIVATE ebb_test_support ${arg_LINK})
+  ebb_expose_headers(${target})
+  catch_discover_tests(${target} PROPERTIES LABELS ${target} TIMEOUT 600
+                       SKIP_REGULAR_EXPRESSION "SKIPPED:")
+endfunction()

@@ -1,0 +1,44 @@
+#include "test/support/paths.h"
+
+#include <cstdlib>
+#include <filesystem>
+#include <stdexcept>
+
+#include "text/file.h"
+
+namespace ebb::test {
+
+std::string sourcePath(std::string_view relative) { return fmt::format("{}/{}", EBB_SOURCE_DIR, relative); }
+
+std::string programPath(std::string_view name) { return fmt::format("{}/{}", EBB_BINARY_DIR, name); }
+
+void skip(std::string_view why) { fmt::print("SKIPPED: {}\n", why); }
+
+std::optional<std::string> tracePath(std::string_view relative) {
+  const char* folder = std::getenv("EBB_TRACES");
+  if (folder != nullptr && *folder != '\0') return fmt::format("{}/{}", folder, relative);
+  skip("EBB_TRACES does not name a folder of public traces");
+  return std::nullopt;
+}
+
+ScratchFolder::ScratchFolder() : root_{std::filesystem::temp_directory_path() / "ebb-test-XXXXXX"} {
+  if (mkdtemp(root_.data()) == nullptr) throw std::runtime_error{"cannot create " + root_};
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(root_, ignored);
+}
+
+std::string ScratchFolder::path(std::string_view name) const { return fmt::format("{}/{}", root_, name); }
+
+std::string ScratchFolder::write(std::string_view name, std::string_view content) const {
+  std::string file = path(name);
+  std::filesystem::create_directories(std::filesystem::path{file}.parent_path());
+  if (const auto written = text::writeFile(file, content); !written) {
+    throw std::runtime_error{written.error().message};
+  }
+  return file;
+}
+
+}  // namespace ebb::test

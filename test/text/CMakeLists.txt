@@ -1,0 +1,1 @@
+ebb_tests(text_tests LINK ebb_text)

@@ -1,0 +1,1 @@
+ebb_layer(ebb_text PUBLIC fmt::fmt tl::expected)

@@ -1,0 +1,56 @@
+#include "text/file.h"
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+#include "text/encoding.h"
+
+namespace ebb::text {
+namespace {
+
+struct Closer {
+  void operator()(std::FILE* file) const {
+    if (file != stdin) std::fclose(file);
+  }
+};
+using File = std::unique_ptr<std::FILE, Closer>;
+
+tl::unexpected<Error> systemFailure(const std::string& name) {
+  return fail("{}: {}", name, std::generic_category().message(errno));
+}
+
+}  // namespace
+
+std::string displayName(const std::string& path) { return path == "-" ? "standard input" : path; }
+
+Result<std::string> readFile(const std::string& path, std::size_t maxBytes) {
+  const std::string name = displayName(path);
+  const File file{path == "-" ? stdin : std::fopen(path.c_str(), "rbe")};
+  if (!file) return systemFailure(name);
+  std::string bytes;
+  std::array<char, 65536> block{};
+  while (const std::size_t size = std::fread(block.data(), 1, block.size(), file.get())) {
+    bytes.append(block.data(), size);
+    if (bytes.size() > maxBytes) {
+      return fail("{}: larger than the limit of {:g} MiB", name, static_cast<double>(maxBytes) / mebibyte);
+    }
+  }
+  if (std::ferror(file.get()) != 0) return systemFailure(name);
+  auto text = decode(std::move(bytes));
+  if (!text) return fail("{}: {}", name, text.error().message);
+  return text;
+}
+
+Result<> writeFile(const std::string& path, std::string_view content) {
+  const File file{std::fopen(path.c_str(), "wbe")};
+  if (!file || std::fwrite(content.data(), 1, content.size(), file.get()) != content.size() ||
+      std::fflush(file.get()) != 0) {
+    return systemFailure(path);
+  }
+  return {};
+}
+
+}  // namespace ebb::text

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "text/result.h"
+
+namespace ebb::text {
+
+constexpr std::size_t mebibyte = std::size_t{1} << 20;
+
+/// The decoded text of a file, or of standard input for "-". Errors start with the file's name.
+Result<std::string> readFile(const std::string& path, std::size_t maxBytes = 64 * mebibyte);
+
+Result<> writeFile(const std::string& path, std::string_view content);
+
+/// What messages call the file at `path`.
+std::string displayName(const std::string& path);
+
+}  // namespace ebb::text
