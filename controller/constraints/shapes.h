@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "k8s/objects.h"
+#include "optimizer/snapshot.h"
+
+namespace ebb::controller {
+
+/// The objects that decide where a pod may go. The pointers are valid for one cycle.
+struct PlacementObjects {
+  /// In the order of `Snapshot::nodes`.
+  std::vector<std::shared_ptr<const k8s::Node>> nodes;
+  std::vector<std::shared_ptr<const k8s::Namespace>> namespaces;
+  std::vector<std::shared_ptr<const k8s::PersistentVolumeClaim>> claims;
+  std::vector<std::shared_ptr<const k8s::PersistentVolume>> volumes;
+  std::vector<std::shared_ptr<const k8s::StorageClass>> storageClasses;
+};
+
+/// Compiles pod specs into the optimizer's shapes. One object lives across cycles, and remembers what it
+/// matched against nodes that have not changed. Pods that ask for the same get the same shape.
+///
+/// A cycle calls `begin`, then the three `shapeOf...` in any order, then `finish`.
+class ShapeCompiler {
+ public:
+  explicit ShapeCompiler(std::string gpuResource);
+  ~ShapeCompiler();
+
+  void begin(PlacementObjects objects);
+
+  /// For a pod that ebb may have to place, now or after moving it.
+  optimizer::ShapeId shapeOfPod(const k8s::Pod& pod);
+  /// For a pod that an owner in `space` has not made yet, whose own claims may not exist either.
+  optimizer::ShapeId shapeOfTemplate(const std::string& space, const k8s::ObjectMeta& meta,
+                                     const k8s::PodSpec& spec);
+  /// For a bound pod that ebb only works around. Cheap: there may be 150,000.
+  optimizer::ShapeId shapeOfResident(const k8s::Pod& pod);
+
+  /// Fills in the snapshot's `shapes`, `terms`, `gpuResource`, `otherResources`, and each node's
+  /// `allocatable`.
+  void finish(optimizer::Snapshot& snapshot);
+
+  /// The pod's claims that wait for their first consumer, and must be told its node before it is bound.
+  std::vector<std::shared_ptr<const k8s::PersistentVolumeClaim>> claimsToProvision(const k8s::Pod& pod) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ebb::controller

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "optimizer/plan.h"
+
+namespace ebb::optimizer {
+
+enum class Policy {
+  /// Minimises mean completion time.
+  ebb,
+  /// The published rule of Optimus (Peng et al., EuroSys 2018).
+  optimus,
+};
+
+/// What a busy inference pod keeps training away from: its whole node, or only its own GPUs.
+enum class Protection { node, gpu };
+
+struct PlannerOptions {
+  Policy policy = Policy::ebb;
+  Protection protection = Protection::node;
+  /// How long a job runs before its equals may have it stopped.
+  Seconds minRunTime{600};
+  /// How long a part of a gang holds its nodes while the rest cannot be placed.
+  Seconds gangTimeout{300};
+};
+
+/// Decides every job's size and nodes, and the actions that are safe now. A pure function.
+Plan makePlan(const Snapshot& snapshot, const PlannerOptions& options);
+
+}  // namespace ebb::optimizer

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "optimizer/forecast.h"
+#include "optimizer/shape.h"
+
+// Everything that the planner sees. The order of nodes, shapes and jobs does not affect the plan.
+namespace ebb::optimizer {
+
+using JobId = Id<struct JobTag>;
+using BudgetId = Id<struct BudgetTag>;
+
+struct Node {
+  std::string name;
+  Resources allocatable;
+  /// In the inference pool, where only preemptible training runs.
+  bool pool = false;
+  /// Recently cleared for inference, and still closed to new training.
+  bool closed = false;
+  /// Unreachable for long enough that its replicas are given up.
+  bool lost = false;
+};
+
+/// A bound pod that the planner only works around: another scheduler's, or one that is on its way out.
+struct Resident {
+  NodeId node;
+  ShapeId shape;
+  bool terminating = false;
+  /// It is inference, and RUNNING or PROTECT.
+  bool protects = false;
+};
+
+enum class Role { training, inference };
+enum class InferenceState { running, protect, sleep };
+
+struct Replica {
+  /// Empty until the owner has made the pod. Its place is reserved meanwhile.
+  std::string pod;
+  ShapeId shape;
+  std::optional<NodeId> node;
+  /// It has succeeded: it counts towards the size, and needs no place.
+  bool done = false;
+  InferenceState state = InferenceState::running;
+};
+
+/// `other` is a fixed part of a gang, such as a launcher.
+enum class TaskKind { worker, ps, other };
+
+/// How a task's size is changed.
+enum class Control {
+  /// It is not.
+  none,
+  /// By binding only the first replicas, and evicting the last.
+  subset,
+  /// By setting the owner's count, which removes the last replicas.
+  count,
+};
+
+/// How a task is taken off its nodes.
+enum class Stop { never, suspend, scaleToZero, evict };
+
+struct Task {
+  TaskKind kind = TaskKind::worker;
+  Control control = Control::none;
+  Stop stop = Stop::never;
+  /// The owner, for actions and messages. Empty for bare pods.
+  std::string ownerKind;
+  std::string ownerName;
+  /// One for each replica that the owner's count asks for. A shrink keeps the first ones.
+  std::vector<Replica> replicas;
+  /// The shape of a replica that growth adds.
+  ShapeId shape;
+  /// With `Control::none`, both are the number of replicas.
+  int min = 1;
+  int max = 1;
+  /// If not empty, the only sizes, ascending, from `min` to `max`.
+  std::vector<int> allowed;
+  /// Stopped by ebb with `Stop::suspend`, and so ebb's to resume.
+  bool suspended = false;
+  /// Pods from before the last shrink or stop are still there, so it is too early to add any.
+  bool settling = false;
+  std::vector<BudgetId> budgets;
+
+  int count() const { return static_cast<int>(replicas.size()); }
+};
+
+struct Job {
+  std::string space;
+  std::string name;
+  Role role = Role::training;
+  int priority = 0;
+  /// It may have jobs of lower priority stopped.
+  bool mayPreempt = true;
+  /// It may run in the inference pool, and be stopped for inference or for its equals.
+  bool preemptible = false;
+  /// The minimums of all tasks start together or not at all. Otherwise replicas start one by one.
+  bool gang = true;
+  Time submitted;
+  /// When it last started, stopped, lost a member of its minimum, or changed size.
+  Time changed;
+  /// At most one task of workers and one of servers have a `control`.
+  std::vector<Task> tasks;
+  Forecast forecast;
+  /// If not empty, why nothing more of it can be bound. What runs is left alone.
+  std::string blocked;
+  /// If not empty, why the range of sizes is narrower than the user's.
+  std::string limit;
+};
+
+struct Snapshot {
+  Time now;
+  std::string gpuResource = "nvidia.com/gpu";
+  /// The names of `Resources::other`.
+  std::vector<std::string> otherResources;
+  Table<NodeId, Node> nodes;
+  Table<ShapeId, Shape> shapes;
+  Table<TermId, Term> terms;
+  std::vector<Resident> residents;
+  Table<JobId, Job> jobs;
+  /// How many more running pods each disruption budget lets go.
+  Table<BudgetId, int> budgets;
+};
+
+}  // namespace ebb::optimizer
