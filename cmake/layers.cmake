@@ -29,3 +29,16 @@ function(ebb_tests target)
   catch_discover_tests(${target} PROPERTIES LABELS ${target} TIMEOUT 600
                        SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endfunction()
+
+# Like ebb_tests, but the whole program is one CTest test, so that its cases share a control plane.
+function(ebb_cluster_tests target)
+  cmake_parse_arguments(arg "" "" "LINK" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${target} ${sources})
+  target_link_libraries(${target} PRIVATE ebb_test_fixture ${arg_LINK})
+  ebb_expose_headers(${target})
+  add_test(NAME ${target} COMMAND ${target} --durations yes)
+  # A notice of skipping must not hide a failure in another case.
+  set_tests_properties(${target} PROPERTIES LABELS "${target};cluster" TIMEOUT 1500 COST 100
+                       SKIP_REGULAR_EXPRESSION "SKIPPED: no control plane.*All tests passed;SKIPPED: no control plane.*assertions: - none -")
+endfunction()

@@ -1,0 +1,1 @@
+ebb_cluster_tests(sandbox_tests)
