@@ -1,0 +1,70 @@
+{{- if .Values.rbac.create }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "ebb.name" . }}
+  labels:
+    {{- include "ebb.labels" . | nindent 4 }}
+rules:
+  # To see what there is, and where a pod may run.
+  - apiGroups: [""]
+    resources: [pods, nodes, namespaces, persistentvolumes, persistentvolumeclaims]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  # To see what must not be disturbed or resized.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  # To find a pod's owner, and to resize, suspend and annotate it.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch, patch]
+  - apiGroups: [apps]
+    resources: [statefulsets, deployments]
+    verbs: [list, watch, patch]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list, watch]
+  # To place and evict pods.
+  - apiGroups: [""]
+    resources: [pods/binding, pods/eviction]
+    verbs: [create]
+  # To tell a pod its job's shape or why it waits, and a volume claim its node.
+  - apiGroups: [""]
+    resources: [pods, pods/status, persistentvolumeclaims]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  # To know which pod sent a report.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  # To keep what it learns.
+  - apiGroups: [ebb.dev]
+    resources: [workloadprofiles]
+    verbs: [get, list, watch, create, update, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "ebb.name" . }}
+  labels:
+    {{- include "ebb.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ include "ebb.name" . }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "ebb.serviceAccount" . }}
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}

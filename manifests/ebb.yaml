@@ -1,0 +1,201 @@
+# Rendered from charts/ebb by "make manifests". Change the chart, not this file.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: ebb-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ebb
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: ebb
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "0.1.0"
+data:
+  config.yaml: |
+    {}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ebb
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  # To see what there is, and where a pod may run.
+  - apiGroups: [""]
+    resources: [pods, nodes, namespaces, persistentvolumes, persistentvolumeclaims]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  # To see what must not be disturbed or resized.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  # To find a pod's owner, and to resize, suspend and annotate it.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch, patch]
+  - apiGroups: [apps]
+    resources: [statefulsets, deployments]
+    verbs: [list, watch, patch]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list, watch]
+  # To place and evict pods.
+  - apiGroups: [""]
+    resources: [pods/binding, pods/eviction]
+    verbs: [create]
+  # To tell a pod its job's shape or why it waits, and a volume claim its node.
+  - apiGroups: [""]
+    resources: [pods, pods/status, persistentvolumeclaims]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  # To know which pod sent a report.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  # To keep what it learns.
+  - apiGroups: [ebb.dev]
+    resources: [workloadprofiles]
+    verbs: [get, list, watch, create, update, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ebb
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: ebb
+subjects:
+  - kind: ServiceAccount
+    name: ebb
+    namespace: "ebb-system"
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: ebb
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+  ports:
+    - name: http
+      port: 8080
+      targetPort: http
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: ebb
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  # ebb has no leader election: two at once would hand out the same GPUs twice.
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: ebb
+      app.kubernetes.io/instance: "ebb"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: ebb
+        app.kubernetes.io/instance: "ebb"
+        app.kubernetes.io/version: "0.1.0"
+      annotations:
+        checksum/config: "44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a"
+    spec:
+      serviceAccountName: ebb
+      automountServiceAccountToken: true
+      enableServiceLinks: false
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: ebb
+          image: "ebb:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - run
+            - --config=/etc/ebb/config.yaml
+            - --listen=0.0.0.0:8080
+          ports:
+            - name: http
+              containerPort: 8080
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: http
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 5
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 100m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            - name: config
+              mountPath: /etc/ebb
+              readOnly: true
+      volumes:
+        - name: config
+          configMap:
+            name: ebb

@@ -1,0 +1,94 @@
+#!/usr/bin/env python3
+"""Runs clang-tidy, except on files that have passed before with the same content, headers and flags.
+
+Usage, from the project's root: tidy.py BUILD_FOLDER CACHE_FOLDER FILE...
+No key holds the root's path, so every checkout on a machine shares the cache.
+"""
+
+import functools
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+TIDY = "clang-tidy-19"
+ROOT = Path.cwd().resolve()
+INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+LIBRARY_FOLDERS = [Path("/usr/include"), Path("/usr/include/eigen3"), Path("/usr/local/include")]
+
+
+@functools.cache
+def includes(file: Path) -> list[Path]:
+    """The project's and the libraries' headers that a file of the project names."""
+    folders = [ROOT, file.parent, *LIBRARY_FOLDERS]
+    names = INCLUDE.findall(file.read_text(errors="replace"))
+    return [folder / name for name in names for folder in folders if (folder / name).is_file()]
+
+
+def inputs(source: Path) -> set[Path]:
+    """A source file and all that it includes. A library's first header stands for the rest of it."""
+    found, waiting = set(), [source]
+    while waiting:
+        file = waiting.pop()
+        if file not in found:
+            found.add(file)
+            if file.is_relative_to(ROOT):
+                waiting += includes(file)
+    return found
+
+
+@functools.cache
+def fingerprint(file: Path) -> str:
+    name = file.relative_to(ROOT) if file.is_relative_to(ROOT) else file
+    return f"{name} {hashlib.sha256(file.read_bytes()).hexdigest()}"
+
+
+def key(source: Path, command: str, version: str) -> str:
+    settings = [folder / ".clang-tidy" for folder in source.parents if folder.is_relative_to(ROOT)]
+    files = inputs(source) | {file for file in settings if file.is_file()}
+    # The project's include folders only link to headers that are counted already.
+    flags = [flag for flag in command.replace(str(ROOT), "").split() if not flag.startswith("-I/build/")]
+    return hashlib.sha256("\n".join([version, *flags, *sorted(map(fingerprint, files))]).encode()).hexdigest()
+
+
+def sources_for(files: list[Path], compiled: list[Path]) -> list[Path]:
+    """The compiled files among `files`, and one more for each header that none of those includes."""
+    chosen = [file for file in files if file in compiled]
+    covered = {header for source in chosen for header in inputs(source)}
+    for header in files:
+        users = [source for source in compiled if header not in covered and header in inputs(source)]
+        if users:
+            chosen.append(header.with_suffix(".cpp") if header.with_suffix(".cpp") in users else users[0])
+            covered |= inputs(chosen[-1])
+    return chosen
+
+
+def main(build: Path, cache: Path, files: list[Path]) -> int:
+    entries = json.loads((build / "compile_commands.json").read_text())
+    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
+    version = subprocess.run([TIDY, "--version"], capture_output=True, text=True, check=True).stdout
+    version = version.splitlines()[0]
+    stamps = {file: cache / key(file, commands[file], version) for file in sources_for(files, list(commands))}
+    waiting = [source for source, stamp in stamps.items() if not stamp.exists()]
+    print(f"clang-tidy: {len(waiting)} of {len(stamps)} files to check", file=sys.stderr)
+    cache.mkdir(parents=True, exist_ok=True)
+
+    def passes(source: Path) -> bool:
+        command = [TIDY, "--quiet", "-p", str(build), str(source)]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if result.returncode == 0:
+            stamps[source].touch()
+        else:
+            print(result.stdout + result.stderr, end="", flush=True)
+        return result.returncode == 0
+
+    with ThreadPoolExecutor(int(os.environ.get("JOBS") or len(os.sched_getaffinity(0)))) as pool:
+        return 0 if all(list(pool.map(passes, waiting))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2]), [Path(name).resolve() for name in sys.argv[3:]]))
