@@ -1,0 +1,149 @@
+#include "k8s/calls.h"
+
+#include <algorithm>
+
+#include "text/strings.h"
+
+namespace ebb::k8s {
+namespace {
+
+ApiResult<JsonView> parseReply(JsonParser& parser, const ApiResult<std::string>& reply) {
+  if (!reply) return failure(reply);
+  const auto root = parser.parse(*reply);
+  if (!root)
+    return tl::unexpected{ApiError{.reason = "BadReply", .message = "the reply is " + root.error().message}};
+  return *root;
+}
+
+ApiResult<> withoutBody(const ApiResult<std::string>& reply) {
+  if (!reply) return failure(reply);
+  return {};
+}
+
+std::string preconditionsJson(std::string_view uid, std::string_view resourceVersion) {
+  StringMap preconditions;
+  if (!uid.empty()) preconditions.set("uid", uid);
+  if (!resourceVersion.empty()) preconditions.set("resourceVersion", resourceVersion);
+  return preconditions.json();
+}
+
+std::optional<PodIdentity> podOf(JsonView user) {
+  const auto name = user["extra"]["authentication.kubernetes.io/pod-name"].strings();
+  const auto uid = user["extra"]["authentication.kubernetes.io/pod-uid"].strings();
+  const std::string_view username = user["username"].text();
+  const auto parts = text::split(username, ':');
+  if (name.size() != 1 || uid.size() != 1 || !username.starts_with("system:serviceaccount:") ||
+      parts.size() != 4) {
+    return std::nullopt;
+  }
+  return PodIdentity{.ns = std::string{parts[2]}, .name = name[0], .uid = uid[0]};
+}
+
+}  // namespace
+
+ApiResult<std::optional<ServedKind>> discover(const Client& client, std::string_view apiVersion,
+                                              std::string_view kind, const std::stop_token& stop) {
+  JsonParser parser;
+  const auto root = parseReply(parser, client.get(apiPath(apiVersion), stop));
+  if (!root && root.error().notFound()) return std::optional<ServedKind>{};
+  if (!root) return failure(root);
+  const auto entries = (*root)["resources"].items();
+  for (const JsonView entry : entries) {
+    const std::string plural = entry["name"].string();
+    if (entry["kind"].text() != kind || plural.find('/') != std::string::npos) continue;
+    const auto isScale = [&](JsonView other) { return other["name"].text() == plural + "/scale"; };
+    return ServedKind{
+        .resource = {std::string{apiVersion}, std::string{kind}, plural, entry["namespaced"].boolean()},
+        .hasScale = std::ranges::any_of(entries, isScale)};
+  }
+  return std::optional<ServedKind>{};
+}
+
+ApiResult<std::string> create(const Client& client, std::string path, std::string json,
+                              const std::stop_token& stop) {
+  return client.send({.method = "POST", .path = std::move(path), .body = std::move(json)}, stop);
+}
+
+ApiResult<std::string> update(const Client& client, std::string path, std::string json,
+                              const std::stop_token& stop) {
+  return client.send({.method = "PUT", .path = std::move(path), .body = std::move(json)}, stop);
+}
+
+ApiResult<std::string> patch(const Client& client, std::string path, PatchType type, std::string json,
+                             const std::stop_token& stop) {
+  const char* contentType = type == PatchType::merge       ? "application/merge-patch+json"
+                            : type == PatchType::strategic ? "application/strategic-merge-patch+json"
+                                                           : "application/json-patch+json";
+  return client.send(
+      {.method = "PATCH", .path = std::move(path), .body = std::move(json), .contentType = contentType},
+      stop);
+}
+
+ApiResult<> remove(const Client& client, std::string path, const DeleteOptions& options,
+                   const std::stop_token& stop) {
+  std::string body = fmt::format(
+      R"({{"preconditions":{},"propagationPolicy":{},"gracePeriodSeconds":{}}})",
+      preconditionsJson(options.uid, options.resourceVersion), jsonString(options.propagationPolicy),
+      options.gracePeriodSeconds ? std::to_string(*options.gracePeriodSeconds) : "null");
+  return withoutBody(
+      client.send({.method = "DELETE", .path = std::move(path), .body = std::move(body)}, stop));
+}
+
+ApiResult<std::string> apply(const Client& client, const RawObject& object, std::string_view fieldManager,
+                             const std::stop_token& stop) {
+  const auto served = discover(client, object.apiVersion, object.kind, stop);
+  if (!served) return failure(served);
+  if (!*served) {
+    return tl::unexpected{
+        ApiError{.status = 404,
+                 .reason = "NotFound",
+                 .message = fmt::format("the API server has no kind {} in {}", text::quote(object.kind),
+                                        text::quote(object.apiVersion))}};
+  }
+  const std::string& ns = object.meta.ns.empty() ? client.config().ns : object.meta.ns;
+  return client.send({.method = "PATCH",
+                      .path = (*served)->resource.path(ns, object.meta.name) +
+                              "?force=true&fieldManager=" + escapeUrl(fieldManager),
+                      .body = object.json,
+                      .contentType = "application/apply-patch+yaml"},
+                     stop);
+}
+
+ApiResult<> bindPod(const Client& client, const PodIdentity& pod, std::string_view node,
+                    const StringMap& annotations, const std::stop_token& stop) {
+  std::string body = fmt::format(
+      R"({{"apiVersion":"v1","kind":"Binding","metadata":{{"name":{},"uid":{},"annotations":{}}},)"
+      R"("target":{{"kind":"Node","name":{}}}}})",
+      jsonString(pod.name), jsonString(pod.uid), annotations.json(), jsonString(node));
+  return withoutBody(
+      create(client, resources::pods.path(pod.ns, pod.name, "binding"), std::move(body), stop));
+}
+
+ApiResult<> evictPod(const Client& client, const PodIdentity& pod, const std::stop_token& stop) {
+  std::string body = fmt::format(R"({{"apiVersion":"policy/v1","kind":"Eviction","metadata":{{"name":{}}},)"
+                                 R"("deleteOptions":{{"preconditions":{}}}}})",
+                                 jsonString(pod.name), preconditionsJson(pod.uid, ""));
+  return withoutBody(
+      create(client, resources::pods.path(pod.ns, pod.name, "eviction"), std::move(body), stop));
+}
+
+ApiResult<TokenReview> reviewToken(const Client& client, std::string_view token, std::string_view audience,
+                                   const std::stop_token& stop) {
+  std::string body = fmt::format(
+      R"({{"apiVersion":"authentication.k8s.io/v1","kind":"TokenReview","spec":{{"token":{},"audiences":[{}]}}}})",
+      jsonString(token), jsonString(audience));
+  JsonParser parser;
+  const auto root = parseReply(
+      parser, create(client, "/apis/authentication.k8s.io/v1/tokenreviews", std::move(body), stop));
+  if (!root) return failure(root);
+  const JsonView status = (*root)["status"];
+  // An authenticator that knows nothing of audiences accepts a token without naming the one asked for.
+  const auto audiences = status["audiences"].strings();
+  if (!status["authenticated"].boolean() || std::ranges::find(audiences, audience) == audiences.end()) {
+    return TokenReview{.error = status["error"].string("the token is not valid for this audience")};
+  }
+  return TokenReview{
+      .authenticated = true, .username = status["user"]["username"].string(), .pod = podOf(status["user"])};
+}
+
+}  // namespace ebb::k8s

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "k8s/client.h"
+#include "k8s/object.h"
+#include "k8s/resource.h"
+
+// Single calls to the API server. Those that return text return the object as the server now has it.
+namespace ebb::k8s {
+
+struct ServedKind {
+  Resource resource;
+  bool hasScale = false;
+};
+
+/// Nothing if the server does not serve that kind in that version.
+ApiResult<std::optional<ServedKind>> discover(const Client& client, std::string_view apiVersion,
+                                              std::string_view kind, const std::stop_token& stop = {});
+
+/// `path` is a collection's, from `Resource::path`.
+ApiResult<std::string> create(const Client& client, std::string path, std::string json,
+                              const std::stop_token& stop = {});
+ApiResult<std::string> update(const Client& client, std::string path, std::string json,
+                              const std::stop_token& stop = {});
+
+enum class PatchType { merge, strategic, json };
+
+/// `path` is an object's or its subresource's. A `metadata.resourceVersion` in the patch is a precondition.
+ApiResult<std::string> patch(const Client& client, std::string path, PatchType type, std::string json,
+                             const std::stop_token& stop = {});
+
+struct DeleteOptions {
+  std::string uid;  ///< A precondition, as is the resource version.
+  std::string resourceVersion;
+  std::optional<int> gracePeriodSeconds;
+  std::string propagationPolicy = "Background";
+};
+ApiResult<> remove(const Client& client, std::string path, const DeleteOptions& options = {},
+                   const std::stop_token& stop = {});
+
+/// Server-side apply, taking over fields in conflict. An object with no namespace goes to the client's.
+ApiResult<std::string> apply(const Client& client, const RawObject& object, std::string_view fieldManager,
+                             const std::stop_token& stop = {});
+
+struct PodIdentity {
+  std::string ns;
+  std::string name;
+  std::string uid;  ///< Keeps the call from hitting a later pod of the same name.
+};
+
+/// The server copies `annotations` to the pod. 409 if it is bound, gated, terminating or of another UID.
+ApiResult<> bindPod(const Client& client, const PodIdentity& pod, std::string_view node,
+                    const StringMap& annotations = {}, const std::stop_token& stop = {});
+
+/// 429 if a disruption budget forbids it.
+ApiResult<> evictPod(const Client& client, const PodIdentity& pod, const std::stop_token& stop = {});
+
+struct TokenReview {
+  bool authenticated = false;  ///< And meant for the audience.
+  std::string error;
+  std::string username;
+  std::optional<PodIdentity> pod;  ///< The one that the token was projected into.
+};
+ApiResult<TokenReview> reviewToken(const Client& client, std::string_view token, std::string_view audience,
+                                   const std::stop_token& stop = {});
+
+}  // namespace ebb::k8s
