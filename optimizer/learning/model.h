@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "optimizer/learning/profile.h"
+#include "optimizer/learning/tracker.h"
+
+// Learning, as its callers see it. Keep a Tracker for each job, and a Profile and a Model for each workload:
+//
+//   tracker.resized(...), tracker.report(...), tracker.observe(...)        as things happen
+//   if (model.stale(profile)) model = fit(profile, model);                 on any thread, given copies
+//   tracker.setLossCurve(fitLoss(tracker.losses()), rule);                 likewise, with `auto` epochs
+//   job.forecast = forecast(spec, tracker, model, range);                  each cycle
+namespace ebb::optimizer {
+
+/// What has been made of a profile. Cheap to copy, and what it points to never changes. A default one
+/// knows nothing.
+struct Model {
+  /// The profile as it was fitted.
+  std::shared_ptr<const Profile> profile;
+  /// By `SyncMode`. Null for a mode that has not been measured.
+  std::array<std::shared_ptr<const SpeedModel>, 3> speeds;
+
+  bool stale(const Profile& current) const { return current.revision != (profile ? profile->revision : 0); }
+};
+
+/// Deterministic. Takes the speed models from `previous`, a model of the same profile, if they still hold.
+Model fit(const Profile& profile, const Model& previous = {});
+
+/// The sizes that a job can run at, among which a probe is chosen.
+struct SizeRange {
+  int minWorkers = 1;
+  int maxWorkers = std::numeric_limits<int>::max();
+  /// If not empty, the only counts of workers, ascending.
+  std::vector<int> allowedWorkers;
+  int minPs = 0;
+  int maxPs = 0;
+  bool operator==(const SizeRange&) const = default;
+};
+
+Forecast forecast(const TrainingSpec& spec, const Tracker& tracker, const Model& model,
+                  const SizeRange& range = {});
+
+}  // namespace ebb::optimizer

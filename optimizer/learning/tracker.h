@@ -1,0 +1,133 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "optimizer/forecast.h"
+#include "optimizer/learning/loss_curve.h"
+#include "optimizer/learning/profile.h"
+
+namespace ebb::optimizer {
+
+/// What a training program says of itself. Every number is finite and not negative.
+struct Report {
+  Time time;
+  /// What the job was running at.
+  Size size;
+  Batch batch;
+  /// Steps and epochs done. An epoch may be whole or fractional.
+  double step = 0;
+  double epoch = 0;
+  /// A whole step, with all its passes. Positive.
+  Seconds stepTime{1};
+  std::optional<Seconds> syncTime;
+  std::optional<double> loss;
+  std::optional<double> datasetSize;
+  /// The squared norm of the true gradient, and the variance of a gradient at the spec's `batchSize`.
+  std::optional<double> gradSqr;
+  std::optional<double> gradVar;
+};
+
+/// Follows one job, and adds what its reports teach to its workload's profile.
+///
+///             resized                   a report, and               three reports, or
+///   (any) ─────────────► WARMING UP ───────────────────► SAMPLING ───────────────────► MEASURED ─┐
+///                                       five more steps             two that agree        ▲──────┘
+///                                                                                 every five reports
+///
+/// A measurement is the median of its reports, so a checkpoint step does not move it. A report that is not
+/// ahead of the last is ignored, until several in a row show that the job went back to a checkpoint.
+class Tracker {
+ public:
+  /// The job started, stopped (no workers), moved or changed size, and so restarts. A change of batch alone
+  /// needs no call.
+  void resized(Time time, Size size, Batch batch);
+  void report(const Report& report, const TrainingSpec& spec, Profile& profile);
+  /// To be called each cycle. Changes in `spec.progress` are the speed samples of a job that does not report.
+  void observe(Time now, const TrainingSpec& spec, Profile& profile);
+  /// The job has succeeded.
+  void finished(const TrainingSpec& spec, Profile& profile) const;
+
+  /// Mean losses by epoch, bounded, for `fitLoss`, and a number that rises when one is added.
+  const std::vector<LossPoint>& losses() const { return losses_; }
+  std::uint64_t lossRevision() const { return lossRevision_; }
+  void setLossCurve(const std::optional<LossCurve>& curve, const ConvergenceRule& rule);
+
+  Size size() const { return size_; }
+  /// It has sent a report, or its progress has moved.
+  bool reports() const { return last_.has_value() || progressMoved_; }
+  /// It has run for long enough to have reported, and has not.
+  bool silent() const { return silent_ && !reports(); }
+  /// Its speed comes from `spec.progress`, so is right in epochs whatever the length of one.
+  bool timedByProgress() const { return timedByProgress_; }
+  /// Its workload was unknown when it first reported.
+  bool profiling() const { return profiling_; }
+  double epochsDone(const TrainingSpec& spec) const;
+  /// In steps at the user's batch size: from the spec, or reported, or counted.
+  std::optional<double> stepsPerEpoch(const TrainingSpec& spec) const;
+  std::optional<double> noiseScale() const { return noiseScale_; }
+  std::optional<double> convergenceEpoch() const { return convergenceEpoch_; }
+
+ private:
+  struct Mark {
+    Time time;
+    double step = 0;
+    double epoch = 0;
+    bool follows(const Mark& other) const {
+      return epoch > other.epoch || (epoch == other.epoch && step > other.step);
+    }
+  };
+  /// A stretch at one size and batch.
+  struct Stretch {
+    std::optional<Mark> first;
+    std::optional<Mark> warm;
+    std::vector<double> steps;
+    std::vector<double> syncs;
+    bool measured = false;
+    /// Where the epoch last changed, in a report or in `spec.progress`.
+    std::optional<Mark> epochStart;
+  };
+
+  bool admit(const Mark& mark);
+  void sampleSpeed(const Report& report, const TrainingSpec& spec, Profile& profile);
+  void countEpoch(const Report& report, const TrainingSpec& spec, Profile& profile);
+  void addLoss(double epoch, double loss);
+  void addGradients(const Report& report, const TrainingSpec& spec, Profile& profile);
+
+  Size size_;
+  Batch batch_;
+  std::optional<Time> started_;
+  Stretch stretch_;
+  std::optional<Mark> last_;
+  Seconds lastStepTime_{1};
+  /// The latest of a run of reports that are behind `last_`, and the run's length.
+  std::optional<Mark> behind_;
+  int behindCount_ = 0;
+  /// Where the job was when it was last resized, until the cost of that is known.
+  std::optional<Mark> interrupted_;
+
+  std::optional<double> progress_;
+  bool progressMoved_ = false;
+  bool timedByProgress_ = false;
+  bool silent_ = false;
+  bool profiling_ = false;
+
+  std::optional<double> datasetSize_;
+  double countedSteps_ = 0;
+  double countedEpochs_ = 0;
+  /// Steps at the user's batch size since the reported epoch last changed.
+  double stepsIntoEpoch_ = 0;
+
+  std::vector<double> noiseScales_;
+  std::optional<double> noiseScale_;
+
+  std::vector<LossPoint> losses_;
+  /// Sums over the reports of the epoch in progress.
+  LossPoint lossSum_;
+  int lossCount_ = 0;
+  std::uint64_t lossRevision_ = 0;
+  std::optional<double> convergenceEpoch_;
+};
+
+}  // namespace ebb::optimizer

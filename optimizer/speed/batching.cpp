@@ -1,0 +1,58 @@
+#include "optimizer/speed/batching.h"
+
+#include <algorithm>
+#include <cstdint>
+
+namespace ebb::optimizer {
+namespace {
+
+constexpr int unlimited = std::numeric_limits<int>::max();
+
+int divideUp(int amount, int parts) { return (amount - 1) / parts + 1; }
+
+}  // namespace
+
+Batching::Batching(const TrainingSpec& spec)
+    : base_{std::max(spec.batchSize.value_or(0), 0)},
+      minLocal_{std::max(spec.minLocalBatchSize.value_or(1), 1)},
+      gpusPerWorker_{std::max(spec.gpusPerWorker, 1)},
+      async_{spec.syncMode == SyncMode::psAsync} {
+  if (base_ == 0) return;
+  largest_ = async_ ? base_ : std::max(base_, spec.maxBatchSize.value_or(0));
+  const int declaredLocal = std::max(divideUp(base_, sharers(spec.declaredWorkers)), minLocal_);
+  maxLocal_ = std::max(spec.maxLocalBatchSize.value_or(declaredLocal), 1);
+}
+
+int Batching::gpus(int workers) const {
+  return static_cast<int>(std::clamp<std::int64_t>(std::int64_t{workers} * gpusPerWorker_, 1, unlimited));
+}
+
+int Batching::sharers(int workers) const { return gpus(async_ ? 1 : workers); }
+
+Batch Batching::spread(int global, int workers) const {
+  const int share = divideUp(global, sharers(workers));
+  const int passes = divideUp(share, maxLocal_);
+  return {global, divideUp(share, passes), passes};
+}
+
+Batch Batching::split(int workers) const { return base_ == 0 ? Batch{} : spread(base_, workers); }
+
+Batch Batching::splitNear(int global, int workers) const {
+  if (base_ == 0) return {};
+  const std::int64_t gpuCount = sharers(workers);
+  const auto wanted =
+      std::clamp<std::int64_t>(std::max<std::int64_t>(global, gpuCount * minLocal_), base_, largest_);
+  if (wanted == base_) return split(workers);
+  const Batch batch = spread(static_cast<int>(wanted), workers);
+  const std::int64_t slots = gpuCount * batch.passes;
+  const auto local = std::min<std::int64_t>(batch.local, largest_ / slots);
+  if (local * slots < base_) return batch;
+  return {static_cast<int>(local * slots), static_cast<int>(local), batch.passes};
+}
+
+int Batching::maxWorkers(int global) const {
+  if (base_ == 0 || async_) return unlimited;
+  return std::max(global / minLocal_ / gpusPerWorker_, 1);
+}
+
+}  // namespace ebb::optimizer
