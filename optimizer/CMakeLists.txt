@@ -1,4 +1,6 @@
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-find_package(Ceres REQUIRED)
+# Only Ceres's TinySolver is used, which is all in its header.
+find_path(CERES_INCLUDE_DIR ceres/tiny_solver.h REQUIRED)
 
-ebb_layer(ebb_optimizer PUBLIC ebb_text PRIVATE Eigen3::Eigen Ceres::ceres)
+ebb_layer(ebb_optimizer PUBLIC ebb_text PRIVATE Eigen3::Eigen)
+target_include_directories(ebb_optimizer SYSTEM PRIVATE ${CERES_INCLUDE_DIR})

@@ -62,7 +62,9 @@ class Tracker {
   /// Its speed comes from `spec.progress`, so is right in epochs whatever the length of one.
   bool timedByProgress() const { return timedByProgress_; }
   /// Its workload was unknown when it first reported.
-  bool profiling() const { return profiling_; }
+  bool profiling() const { return profiling_.value_or(false); }
+  /// Its speed at the present size is in the profile.
+  bool measured() const { return stretch_.measured; }
   double epochsDone(const TrainingSpec& spec) const;
   /// In steps at the user's batch size: from the spec, or reported, or counted.
   std::optional<double> stepsPerEpoch(const TrainingSpec& spec) const;
@@ -87,9 +89,12 @@ class Tracker {
     bool measured = false;
     /// Where the epoch last changed, in a report or in `spec.progress`.
     std::optional<Mark> epochStart;
+    int reports = 0;
   };
 
+  void beginStretch(Size size, Batch batch);
   bool admit(const Mark& mark);
+  void addSpeed(Seconds step, std::optional<Seconds> sync, const TrainingSpec& spec, Profile& profile);
   void sampleSpeed(const Report& report, const TrainingSpec& spec, Profile& profile);
   void countEpoch(const Report& report, const TrainingSpec& spec, Profile& profile);
   void addLoss(double epoch, double loss);
@@ -111,7 +116,7 @@ class Tracker {
   bool progressMoved_ = false;
   bool timedByProgress_ = false;
   bool silent_ = false;
-  bool profiling_ = false;
+  std::optional<bool> profiling_;
 
   std::optional<double> datasetSize_;
   double countedSteps_ = 0;
@@ -119,6 +124,7 @@ class Tracker {
   /// Steps at the user's batch size since the reported epoch last changed.
   double stepsIntoEpoch_ = 0;
 
+  /// The latest few.
   std::vector<double> noiseScales_;
   std::optional<double> noiseScale_;
 

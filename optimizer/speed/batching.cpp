@@ -16,9 +16,9 @@ Batching::Batching(const TrainingSpec& spec)
     : base_{std::max(spec.batchSize.value_or(0), 0)},
       minLocal_{std::max(spec.minLocalBatchSize.value_or(1), 1)},
       gpusPerWorker_{std::max(spec.gpusPerWorker, 1)},
-      async_{spec.syncMode == SyncMode::psAsync} {
+      mode_{spec.syncMode} {
   if (base_ == 0) return;
-  largest_ = async_ ? base_ : std::max(base_, spec.maxBatchSize.value_or(0));
+  largest_ = mode_ == SyncMode::psAsync ? base_ : std::max(base_, spec.maxBatchSize.value_or(0));
   const int declaredLocal = std::max(divideUp(base_, sharers(spec.declaredWorkers)), minLocal_);
   maxLocal_ = std::max(spec.maxLocalBatchSize.value_or(declaredLocal), 1);
 }
@@ -27,7 +27,7 @@ int Batching::gpus(int workers) const {
   return static_cast<int>(std::clamp<std::int64_t>(std::int64_t{workers} * gpusPerWorker_, 1, unlimited));
 }
 
-int Batching::sharers(int workers) const { return gpus(async_ ? 1 : workers); }
+int Batching::sharers(int workers) const { return gpus(mode_ == SyncMode::psAsync ? 1 : workers); }
 
 Batch Batching::spread(int global, int workers) const {
   const int share = divideUp(global, sharers(workers));
@@ -50,8 +50,20 @@ Batch Batching::splitNear(int global, int workers) const {
   return {static_cast<int>(local * slots), static_cast<int>(local), batch.passes};
 }
 
+Layout Batching::layout(Size size, Batch batch) const {
+  constexpr double nominalBatch = 1024;
+  const bool allreduce = mode_ == SyncMode::allreduce;
+  if (batch.local <= 0) batch = split(size.workers);
+  return {.workers = allreduce ? gpus(size.workers) : std::max(size.workers, 1),
+          .ps = allreduce ? 0 : std::max(size.ps, 1),
+          // The formulas for parameter servers take no account of nodes.
+          .nodes = allreduce ? std::clamp(size.nodes, 1, std::max(size.workers, 1)) : 1,
+          .local = batch.local > 0 ? batch.local : nominalBatch / sharers(size.workers),
+          .passes = std::max(batch.passes, 1)};
+}
+
 int Batching::maxWorkers(int global) const {
-  if (base_ == 0 || async_) return unlimited;
+  if (base_ == 0 || mode_ == SyncMode::psAsync) return unlimited;
   return std::max(global / minLocal_ / gpusPerWorker_, 1);
 }
 

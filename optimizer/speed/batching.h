@@ -1,7 +1,7 @@
 #pragma once
 
 #include "optimizer/forecast.h"
-#include "optimizer/speed/training_spec.h"
+#include "optimizer/speed/speed_model.h"
 
 namespace ebb::optimizer {
 
@@ -23,7 +23,13 @@ class Batching {
   /// The most workers that each get the smallest local batch out of `global`.
   int maxWorkers(int global) const;
 
+  /// What the speed models see of a size. A job whose batch is not known shares out a nominal one.
+  Layout layout(Size size, Batch batch) const;
+  /// How many steps the job makes while one worker makes one.
+  int stepsAtOnce(int workers) const { return mode_ == SyncMode::psAsync && workers > 1 ? workers : 1; }
+
  private:
+  /// The GPUs that share one batch. Asynchronous workers each take a whole one.
   int sharers(int workers) const;
   Batch spread(int global, int workers) const;
 
@@ -32,8 +38,7 @@ class Batching {
   int minLocal_ = 1;
   int maxLocal_ = 1;
   int gpusPerWorker_ = 1;
-  /// Asynchronous workers each take a whole batch.
-  bool async_ = false;
+  SyncMode mode_;
 };
 
 /// What a step at batch `global` is worth, in steps at batch `base` (Qiao et al., Pollux, OSDI 2021). With

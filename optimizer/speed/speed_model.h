@@ -48,8 +48,6 @@ struct Coefficient {
 /// say little, so that one sample is enough.
 class SpeedModel {
  public:
-  static constexpr std::size_t maxParameters = 8;
-
   /// There must be a sample, and every time must be positive.
   SpeedModel(SyncMode mode, std::span<const SpeedSample> samples);
 
@@ -57,14 +55,14 @@ class SpeedModel {
   Seconds fitted(const Layout& layout) const;
   /// The formula, bent to pass through the samples.
   Seconds predict(const Layout& layout) const;
-  /// The standard deviation of the formula's relative error at `layout` that comes from having few samples.
-  double doubt(const Layout& layout) const;
+  /// How little the samples say of the ratio of the times at two layouts: the deviation of its logarithm.
+  double doubt(const Layout& from, const Layout& to) const;
 
   std::vector<Coefficient> coefficients() const;
 
  private:
   /// A layout as a point in a space where near ones have like errors.
-  using Position = std::array<float, 5>;
+  using Position = std::array<float, 4>;
   struct Residual {
     Position position;
     /// Measured over fitted time.
@@ -73,8 +71,9 @@ class SpeedModel {
   static Position locate(const Layout& layout);
 
   SyncMode mode_;
-  std::array<double, maxParameters> values_{};
-  std::array<double, maxParameters * maxParameters> covariance_{};
+  std::array<double, 7> values_{};
+  /// Of the fit's parameters.
+  std::vector<double> covariance_;
   std::vector<Residual> residuals_;
 };
 

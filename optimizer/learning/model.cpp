@@ -1,0 +1,198 @@
+#include "optimizer/learning/model.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "optimizer/learning/learned_curve.h"
+#include "optimizer/speed/forecaster.h"
+#include "optimizer/speed/least_squares.h"
+
+namespace ebb::optimizer {
+namespace {
+
+constexpr int maxProfiledSizes = 8;
+/// A size is worth trying while its speed relative to the present one is in doubt by more than this.
+constexpr double doubtWorthAProbe = 0.15;
+/// A probe costs two restarts, which a job must have time to earn back.
+constexpr double restartsLeftToProbe = 20;
+/// The parts in which the rest of a run is looked at, for how its gradients will change.
+constexpr int stages = 4;
+
+/// Puts one job's forecast together.
+class Forecaster {
+ public:
+  Forecaster(const TrainingSpec& spec, const Tracker& tracker, const Model& model)
+      : spec_{spec},
+        tracker_{tracker},
+        batching_{spec},
+        profile_{model.profile ? *model.profile : nothing()},
+        speed_{model.speeds.at(static_cast<std::size_t>(spec.syncMode))},
+        done_{tracker.epochsDone(spec)} {}
+
+  Forecast forecast(const SizeRange& range) const {
+    Forecast result = optimizer::forecast(spec_);
+    const std::optional<double> noiseScale = noiseScaleAt(done_);
+    // The user's own times stand, except that they say nothing of other batches.
+    const bool learned = speed_ && (spec_.stepSeconds.empty() || noiseScale);
+    if (learned) result.curve = std::make_shared<LearnedCurve>(batching_, speed_, noiseScale);
+    if (learned && noiseScale) result.maxWorkers = batching_.maxWorkers(batching_.largest());
+    if (spec_.stepSeconds.empty()) result.maxWorkers = std::min(result.maxWorkers, trustedWorkers(range));
+    if (!spec_.restart && !profile_.restartSeconds.empty())
+      result.restart = Seconds{median(profile_.restartSeconds)};
+
+    const std::optional<double> target = targetEpochs();
+    if (!target && !spec_.autoEpochs) {
+      result.remainingSteps = defaultWork.count() * result.curve->at({.workers = 1, .ps = 1}).speed();
+    } else {
+      const double epochs = target ? epochsLeft(*target, done_) : defaultEpochsLeft;
+      const std::optional<double> steps = stepsPerEpoch();
+      result.remainingSteps = epochs * steps.value_or(defaultStepsPerEpoch);
+      if (learned && noiseScale) result.remainingSteps *= futureSlowdown(*result.curve, epochs);
+      result.timeKnown = target && (learned || !spec_.stepSeconds.empty()) &&
+                         (steps || (learned && tracker_.timedByProgress()));
+    }
+    if (spec_.stepSeconds.empty()) result.probe = probe(result, range);
+    return result;
+  }
+
+ private:
+  static const Profile& nothing() {
+    static const Profile empty;
+    return empty;
+  }
+
+  std::optional<double> targetEpochs() const {
+    if (spec_.targetEpochs) return spec_.targetEpochs;
+    if (spec_.autoEpochs && tracker_.convergenceEpoch()) return tracker_.convergenceEpoch();
+    const std::vector<double>& finished = profile_.finishedEpochs;
+    if (finished.empty()) return std::nullopt;
+    return std::accumulate(finished.begin(), finished.end(), 0.0) / static_cast<double>(finished.size());
+  }
+
+  std::optional<double> stepsPerEpoch() const {
+    if (const std::optional<double> steps = tracker_.stepsPerEpoch(spec_)) return steps;
+    if (profile_.datasetSize && batching_.base() > 0) return *profile_.datasetSize / batching_.base();
+    return std::nullopt;
+  }
+
+  /// The job's own, until the workload has an entry for a later epoch. Nothing, if the batch is not tuned.
+  std::optional<double> noiseScaleAt(double epoch) const {
+    if (batching_.largest() == batching_.base() || tracker_.silent()) return std::nullopt;
+    // A job that reports no gradients is not known to adapt its learning rate to the batch.
+    if (tracker_.reports() && !tracker_.noiseScale()) return std::nullopt;
+    const std::map<int, double>& scales = profile_.noiseScales;
+    if (scales.empty()) return tracker_.noiseScale();
+    auto entry = scales.upper_bound(static_cast<int>(std::min(epoch, 1e9)));
+    if (entry != scales.begin()) --entry;
+    return tracker_.noiseScale() && (epoch <= done_ || entry->first <= done_) ? tracker_.noiseScale()
+                                                                              : entry->second;
+  }
+
+  /// The mean time of a step's worth over the rest of the run, relative to now. Below 1 as a rule, since
+  /// gradients get noisier and so larger batches waste less.
+  double futureSlowdown(const SpeedCurve& now, double epochs) const {
+    const Size size = tracker_.size().workers > 0 ? tracker_.size() : Size{.workers = 1, .ps = 1};
+    double time = 0;
+    for (int stage = 0; stage < stages; ++stage) {
+      const LearnedCurve later{batching_, speed_, noiseScaleAt(done_ + epochs * (stage + 0.5) / stages)};
+      time += 1 / later.at(size).speed();
+    }
+    return time / stages * now.at(size).speed();
+  }
+
+  /// Twice the largest size measured, for a job whose reports can raise that. Never less than the job has,
+  /// nor than the next size that it can run at.
+  int trustedWorkers(const SizeRange& range) const {
+    if (tracker_.silent() || (!speed_ && !tracker_.reports())) return std::numeric_limits<int>::max();
+    int largest = 0;
+    for (const SpeedPoint& point : profile_.points) {
+      if (point.mode == spec_.syncMode) largest = std::max(largest, point.sample.layout.workers);
+    }
+    if (spec_.syncMode == SyncMode::allreduce) largest /= batching_.gpus(1);
+    const auto next = std::ranges::upper_bound(range.allowedWorkers, largest);
+    return std::max({2 * std::min(largest, std::numeric_limits<int>::max() / 2), tracker_.size().workers, 1,
+                     next == range.allowedWorkers.end() ? 0 : *next});
+  }
+
+  /// Half and twice the present counts, or the nearest that the job can run at.
+  std::vector<Size> neighbours(const SizeRange& range, int maxWorkers) const {
+    const Size now = tracker_.size();
+    std::vector<Size> sizes;
+    for (int workers : {now.workers / 2, now.workers + std::min(now.workers, maxWorkers - now.workers)}) {
+      workers = std::max(std::min(workers, range.maxWorkers), range.minWorkers);
+      if (const std::vector<int>& allowed = range.allowedWorkers; !allowed.empty()) {
+        workers = *std::prev(std::upper_bound(allowed.begin() + 1, allowed.end(), workers));
+      }
+      const auto nodes = (std::int64_t{workers} * now.nodes + now.workers - 1) / now.workers;
+      sizes.push_back({workers, now.ps, static_cast<int>(nodes)});
+    }
+    for (const int ps : {now.ps / 2, 2 * now.ps}) {
+      if (range.maxPs > 0)
+        sizes.push_back({now.workers, std::max({std::min(ps, range.maxPs), range.minPs, 1}), now.nodes});
+    }
+    return sizes;
+  }
+
+  bool measured(Size size) const {
+    const Layout layout = batching_.layout(size, {});
+    return std::ranges::any_of(profile_.points, [&](const SpeedPoint& point) {
+      return point.mode == spec_.syncMode && point.sample.layout.workers == layout.workers &&
+             point.sample.layout.ps == layout.ps;
+    });
+  }
+
+  std::optional<Size> probe(const Forecast& forecast, const SizeRange& range) const {
+    const Size now = tracker_.size();
+    if (!tracker_.profiling() || now.workers == 0) return std::nullopt;
+    const int sizes = profile_.sizesMeasured(spec_.syncMode);
+    if (sizes >= maxProfiledSizes) return std::nullopt;
+    // The restart is paid for, so the job stays until it has taught what it can here.
+    if (!speed_ || !measured(now)) return now;
+    const Step step = forecast.curve->at(now);
+    if (forecast.remainingSteps / step.speed() < restartsLeftToProbe * forecast.restart.count())
+      return std::nullopt;
+
+    std::optional<Size> best;
+    double most = doubtWorthAProbe;
+    for (const Size size : neighbours(range, forecast.maxWorkers)) {
+      if (measured(size)) continue;
+      const double doubt = speed_->doubt(batching_.layout(now, step.batch),
+                                         batching_.layout(size, forecast.curve->at(size).batch));
+      if (doubt <= most) continue;
+      // There may never be room to grow, and one size gives no slope at all, so a smaller one comes first.
+      if (sizes == 1 && size.workers < now.workers) return size;
+      std::tie(most, best) = std::pair{doubt, size};
+    }
+    return best;
+  }
+
+  const TrainingSpec& spec_;
+  const Tracker& tracker_;
+  Batching batching_;
+  const Profile& profile_;
+  const std::shared_ptr<const SpeedModel>& speed_;
+  double done_;
+};
+
+}  // namespace
+
+Model fit(const Profile& profile, const Model& previous) {
+  Model model{std::make_shared<Profile>(profile), previous.speeds};
+  if (previous.profile && previous.profile->speedRevision == profile.speedRevision) return model;
+  for (const SyncMode mode : {SyncMode::allreduce, SyncMode::psSync, SyncMode::psAsync}) {
+    std::vector<SpeedSample> samples;
+    for (const SpeedPoint& point : profile.points) {
+      if (point.mode == mode) samples.push_back(point.sample);
+    }
+    model.speeds.at(static_cast<std::size_t>(mode)) =
+        samples.empty() ? nullptr : std::make_shared<SpeedModel>(mode, samples);
+  }
+  return model;
+}
+
+Forecast forecast(const TrainingSpec& spec, const Tracker& tracker, const Model& model,
+                  const SizeRange& range) {
+  return Forecaster{spec, tracker, model}.forecast(range);
+}
+
+}  // namespace ebb::optimizer
