@@ -90,7 +90,7 @@ void Tracker::report(const Report& report, const TrainingSpec& spec, Profile& pr
   timedByProgress_ = false;
   addGradients(report, spec, profile);
   countEpoch(report, spec, profile);
-  if (report.loss) addLoss(report.epoch, *report.loss);
+  addLoss(report.epoch, report.loss);
   if (size_.workers > 0) sampleSpeed(report, spec, profile);
   last_ = mark;
 }
@@ -156,7 +156,7 @@ void Tracker::countEpoch(const Report& report, const TrainingSpec& spec, Profile
   }
 }
 
-void Tracker::addLoss(double epoch, double loss) {
+void Tracker::addLoss(double epoch, std::optional<double> loss) {
   if (lossCount_ > 0 && std::floor(epoch) != std::floor(last_->epoch)) {
     if (losses_.size() >= maxLosses) {
       for (std::size_t i = 0; i < maxLosses / 2; ++i) {
@@ -171,8 +171,9 @@ void Tracker::addLoss(double epoch, double loss) {
     lossSum_ = {};
     lossCount_ = 0;
   }
+  if (!loss) return;
   lossSum_.epoch += epoch;
-  lossSum_.loss += loss;
+  lossSum_.loss += *loss;
   ++lossCount_;
 }
 

@@ -97,7 +97,7 @@ class Tracker {
   void addSpeed(Seconds step, std::optional<Seconds> sync, const TrainingSpec& spec, Profile& profile);
   void sampleSpeed(const Report& report, const TrainingSpec& spec, Profile& profile);
   void countEpoch(const Report& report, const TrainingSpec& spec, Profile& profile);
-  void addLoss(double epoch, double loss);
+  void addLoss(double epoch, std::optional<double> loss);
   void addGradients(const Report& report, const TrainingSpec& spec, Profile& profile);
 
   Size size_;
