@@ -31,6 +31,7 @@ struct Resident {
   bool terminating = false;
   /// It is inference, and RUNNING or PROTECT.
   bool protects = false;
+  int priority = 0;
 };
 
 enum class Role { training, inference };

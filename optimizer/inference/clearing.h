@@ -1,0 +1,20 @@
+#pragma once
+
+#include "optimizer/round.h"
+
+namespace ebb::optimizer {
+
+/// Whether inference of this priority may take the job's GPUs.
+bool yieldsToInference(const Job& job, int priority);
+
+/// Takes the seats of the training on a pool node that makes way for inference of this priority. Returns the
+/// jobs that had to.
+std::vector<JobId> clearForInference(Round& round, NodeId node, int priority);
+
+/// Moves training off protected pool nodes and off lost nodes.
+void clearNodes(Round& round);
+
+/// Tells the users of training that stays on a protected pool node why it does.
+void noteUnmovedTraining(Round& round);
+
+}  // namespace ebb::optimizer

@@ -1,0 +1,72 @@
+#include "optimizer/placement/affinity.h"
+
+#include <algorithm>
+
+namespace ebb::optimizer {
+namespace {
+
+bool counts(TermId term, const Shape& shape) {
+  return std::ranges::find(shape.countedBy, term) != shape.countedBy.end();
+}
+
+}  // namespace
+
+Affinity::Affinity(const Snapshot& snapshot) : snapshot_{&snapshot} {
+  for (const Term& term : snapshot.terms) counts_.add({.byDomain = std::vector<int>(term.topology->domains)});
+}
+
+void Affinity::add(const Shape& shape, NodeId node, int pods, bool terminating) {
+  for (const TermId term : shape.countedBy) {
+    const int domain = domainOf(term, node);
+    if (domain == Topology::none || (terminating && !snapshot_->terms[term].countsTerminating)) continue;
+    counts_[term].byDomain[domain] += pods;
+    counts_[term].total += pods;
+    counts_[term].least.reset();
+  }
+}
+
+int Affinity::countAt(TermId term, NodeId node) const {
+  const int domain = domainOf(term, node);
+  return domain == Topology::none ? 0 : counts_[term].byDomain[domain];
+}
+
+std::optional<TermId> Affinity::missingNeighbour(const Shape& shape, NodeId node) const {
+  const bool isFirst = std::ranges::all_of(
+      shape.affinity, [&](TermId term) { return counts_[term].total == 0 && counts(term, shape); });
+  for (const TermId term : shape.affinity) {
+    if (domainOf(term, node) == Topology::none || (!isFirst && countAt(term, node) == 0)) return term;
+  }
+  return std::nullopt;
+}
+
+bool Affinity::allows(const Spread& spread, const Shape& shape, NodeId node) const {
+  if (domainOf(spread.term, node) == Topology::none) return false;
+  const Counts& all = counts_[spread.term];
+  if (!all.least) all.least = std::ranges::min(all.byDomain);
+  const int least = std::ssize(all.byDomain) < spread.minDomains ? 0 : *all.least;
+  return countAt(spread.term, node) + (counts(spread.term, shape) ? 1 : 0) - least <= spread.maxSkew;
+}
+
+std::optional<TermId> Affinity::conflict(const Shape& shape, NodeId node) const {
+  for (const TermId term : shape.antiAffinity) {
+    if (countAt(term, node) > 0) return term;
+  }
+  return std::nullopt;
+}
+
+std::optional<TermId> Affinity::refusal(const Shape& shape, NodeId node) const {
+  if (const auto term = conflict(shape, node)) return term;
+  for (const Spread& spread : shape.spread) {
+    if (!allows(spread, shape, node)) return spread.term;
+  }
+  return missingNeighbour(shape, node);
+}
+
+long long Affinity::attraction(const Shape& shape, NodeId node) const {
+  long long sum = 0;
+  for (const auto& [term, weight] : shape.attractions)
+    sum += static_cast<long long>(weight) * countAt(term, node);
+  return sum;
+}
+
+}  // namespace ebb::optimizer

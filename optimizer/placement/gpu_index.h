@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace ebb::optimizer {
+
+/// Sorts the numbers from 0 to `size` into levels by a count of GPUs, so that finding a node with about the
+/// right room does not visit every node. Counts above the top level share it.
+class GpuIndex {
+ public:
+  static constexpr int top = 32;
+
+  explicit GpuIndex(std::size_t size) : words_{(size + 63) / 64}, bits_(words_ * (top + 1)) {}
+
+  static int levelOf(std::int64_t gpus) { return static_cast<int>(std::clamp<std::int64_t>(gpus, 0, top)); }
+
+  void insert(std::uint32_t item, std::int64_t gpus) { flip(item, levelOf(gpus), 1); }
+  void move(std::uint32_t item, std::int64_t from, std::int64_t to) {
+    flip(item, levelOf(from), -1);
+    flip(item, levelOf(to), 1);
+  }
+
+  /// The lowest item of the level that `accept` takes.
+  template <typename Accept>
+  std::optional<std::uint32_t> find(int level, const Accept& accept) const {
+    if (population_[level] == 0) return std::nullopt;
+    for (std::size_t word = 0; word < words_; ++word) {
+      for (std::uint64_t bits = bits_[level * words_ + word]; bits != 0; bits &= bits - 1) {
+        const auto item = static_cast<std::uint32_t>(word * 64 + std::countr_zero(bits));
+        if (accept(item)) return item;
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  void flip(std::uint32_t item, int level, int change) {
+    bits_[level * words_ + item / 64] ^= std::uint64_t{1} << (item % 64);
+    population_[level] += change;
+  }
+
+  std::size_t words_;
+  std::vector<std::uint64_t> bits_;
+  std::array<int, top + 1> population_{};
+};
+
+}  // namespace ebb::optimizer

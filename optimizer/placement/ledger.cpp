@@ -1,0 +1,155 @@
+#include "optimizer/placement/ledger.h"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "text/strings.h"
+
+namespace ebb::optimizer {
+
+using Cause = Refusal::Cause;
+
+Ledger::Ledger(const Snapshot& snapshot, Protection protection)
+    : snapshot_{&snapshot},
+      protection_{protection},
+      pooled_{hasPool(snapshot)},
+      rank_{snapshot.nodes.size()},
+      indexes_(4, GpuIndex{snapshot.nodes.size()}),
+      affinity_{snapshot},
+      protectors_{protection == Protection::node ? findProtectors(snapshot)
+                                                 : Protectors{snapshot.nodes.size()}},
+      reserved_{snapshot.nodes.size()} {
+  for (const NodeId node : snapshot.nodes.ids()) {
+    byName_.push_back(node);
+    for (auto& room : rooms_) room.add(snapshot.nodes[node].allocatable);
+    total_ += snapshot.nodes[node].allocatable;
+    largestNodeGpus_ = std::max(largestNodeGpus_, snapshot.nodes[node].allocatable.gpus);
+  }
+  freeGpus_ = total_.gpus;
+  std::ranges::sort(byName_, {},
+                    [&](NodeId node) -> const std::string& { return snapshot.nodes[node].name; });
+  for (std::uint32_t rank = 0; rank < byName_.size(); ++rank) {
+    const Node& node = snapshot.nodes[byName_[rank]];
+    rank_[byName_[rank]] = rank;
+    for (const Room room : {Room::spare, Room::free}) {
+      indexes_[slot(room, node.pool)].insert(rank, node.allocatable.gpus);
+    }
+  }
+  for (const Resident& resident : snapshot.residents) {
+    if (!resident.terminating) commit(resident.shape, resident.node, 1);
+  }
+}
+
+void Ledger::take(Room room, NodeId node, const Resources& request, int pods) {
+  Resources& left = rooms_[static_cast<int>(room)][node];
+  const std::int64_t before = left.gpus;
+  for (int i = 0; i < pods; ++i) left -= request;
+  for (int i = 0; i > pods; --i) left += request;
+  if (left.gpus == before) return;
+  indexes_[slot(room, snapshot_->nodes[node].pool)].move(rank_[node], before, left.gpus);
+  if (room == Room::free)
+    freeGpus_ += std::max<std::int64_t>(left.gpus, 0) - std::max<std::int64_t>(before, 0);
+}
+
+void Ledger::commit(ShapeId shape, NodeId node, int pods, bool terminating) {
+  take(Room::free, node, snapshot_->shapes[shape].request, pods);
+  hold(shape, node, pods);
+  affinity_.add(snapshot_->shapes[shape], node, pods, terminating);
+}
+
+void Ledger::hold(ShapeId shape, NodeId node, int pods) {
+  take(Room::spare, node, snapshot_->shapes[shape].request, pods);
+}
+
+bool Ledger::canBeProtected(NodeId node) const {
+  return protection_ == Protection::node && (!pooled_ || snapshot_->nodes[node].pool);
+}
+
+void Ledger::protect(NodeId node, int priority) {
+  if (canBeProtected(node)) protectors_[node] = std::max(protectors_[node].value_or(priority), priority);
+}
+
+void Ledger::reserve(std::span<const NodeId> nodes, Time start) {
+  for (const NodeId node : nodes) reserved_[node] = 1;
+  reservedStart_ = start;
+}
+
+void Ledger::adoptRules(const Ledger& other) {
+  protectors_ = other.protectors_;
+  reserved_ = other.reserved_;
+  reservedStart_ = other.reservedStart_;
+}
+
+std::optional<Refusal> Ledger::barrier(const Request& request, NodeId node) const {
+  const Shape& shape = snapshot_->shapes[request.shape];
+  if (shape.nodes && shape.nodes->refusal[node] != 0)
+    return Refusal{Cause::rule, shape.nodes->refusal[node] - 1U};
+  const Node& facts = snapshot_->nodes[node];
+  if (facts.lost) return Refusal{Cause::lost};
+  if (request.role == Role::inference) return std::nullopt;
+  if (protectors_[node] || facts.closed) return Refusal{Cause::protection};
+  if (facts.pool && !request.preemptible) return Refusal{Cause::pool};
+  return std::nullopt;
+}
+
+std::optional<Refusal> Ledger::refusal(const Request& request, NodeId node, Room in) const {
+  if (const auto refused = barrier(request, node)) return refused;
+  const Shape& shape = snapshot_->shapes[request.shape];
+  if (const auto kind = shortage(shape.request, room(node, in))) return Refusal{Cause::resource, *kind};
+  if (const auto term = affinity_.refusal(shape, node)) return Refusal{Cause::term, term->value};
+  if (reserved_[node] != 0 && shape.request.gpus > 0 && request.until > reservedStart_) {
+    return Refusal{Cause::reservation};
+  }
+  return std::nullopt;
+}
+
+bool Ledger::canKeep(ShapeId id, NodeId node) const {
+  const Shape& shape = snapshot_->shapes[id];
+  return !shortage(shape.request, room(node, Room::free)) && !affinity_.conflict(shape, node);
+}
+
+std::string Ledger::describe(const Refusal& refusal, const Shape& shape) const {
+  switch (refusal.cause) {
+    case Cause::rule:
+      return shape.nodes->reasons[refusal.detail];
+    case Cause::lost:
+      return "not ready";
+    case Cause::pool:
+      return "in the inference pool, which takes only preemptible training";
+    case Cause::protection:
+      return "protected for inference";
+    case Cause::term:
+      return snapshot_->terms[TermId{static_cast<std::uint32_t>(refusal.detail)}].reason;
+    case Cause::reservation:
+      return "reserved for a larger job that is ahead in the queue";
+    case Cause::resource:
+      break;
+  }
+  if (refusal.detail >= Resources::named) {
+    return "insufficient " + snapshot_->otherResources[refusal.detail - Resources::named];
+  }
+  constexpr const char* others[] = {"insufficient cpu", "insufficient memory", "with too many pods"};
+  return refusal.detail == 0 ? "insufficient " + snapshot_->gpuResource : others[refusal.detail - 1];
+}
+
+Wait Ledger::explain(const Request& request, Room in) const {
+  const Shape& shape = snapshot_->shapes[request.shape];
+  if (!shape.blocked.empty()) return {WaitKind::blocked, shape.blocked};
+  std::map<Refusal, int> refusals;
+  for (const NodeId node : byName_) {
+    if (const auto refused = refusal(request, node, in)) ++refusals[*refused];
+  }
+  std::map<std::string, int> byText;
+  for (const auto& [refused, count] : refusals) byText[describe(refused, shape)] += count;
+  std::vector<std::pair<std::string, int>> commonestFirst{byText.begin(), byText.end()};
+  std::ranges::stable_sort(commonestFirst, std::greater{}, [](const auto& entry) { return entry.second; });
+  std::vector<std::string> parts;
+  for (const auto& [cause, count] : commonestFirst) parts.push_back(fmt::format("{} {}", count, cause));
+  return {refusals.contains({Cause::reservation}) ? WaitKind::queued : WaitKind::capacity,
+          fmt::format("0/{} nodes are available: {}", byName_.size(),
+                      parts.empty() ? "the cluster has no nodes" : text::join(parts, ", "))};
+}
+
+}  // namespace ebb::optimizer

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "optimizer/placement/affinity.h"
+#include "optimizer/placement/gpu_index.h"
+#include "optimizer/placement/protection.h"
+#include "optimizer/planner.h"
+
+namespace ebb::optimizer {
+
+/// A node's resources are committed, held or spare. Held resources are in use by pods that may give them up.
+enum class Room {
+  spare,
+  /// Spare or held.
+  free,
+};
+
+/// A replica in search of a node.
+struct Request {
+  ShapeId shape;
+  Role role = Role::training;
+  bool preemptible = false;
+  /// When it will give the node back. Unset if it goes before any reservation.
+  std::optional<Time> until;
+};
+
+struct Refusal {
+  enum class Cause { rule, lost, pool, protection, resource, term, reservation };
+  Cause cause = Cause::rule;
+  /// Which reason of the rule, which resource, or which term.
+  std::size_t detail = 0;
+  auto operator<=>(const Refusal&) const = default;
+};
+
+/// The room on every node as a plan is drawn up, and who may use it. The snapshot must outlive it.
+class Ledger {
+ public:
+  /// Starts with the residents that are staying committed, and nothing else.
+  Ledger(const Snapshot& snapshot, Protection protection);
+
+  /// A negative number of pods takes them back.
+  void commit(ShapeId shape, NodeId node, int pods, bool terminating = false);
+  void hold(ShapeId shape, NodeId node, int pods);
+
+  void protect(NodeId node, int priority);
+  const Protectors& protectors() const { return protectors_; }
+  /// Protection applies to whole nodes, and would apply to this one if inference ran on it.
+  bool canBeProtected(NodeId node) const;
+  /// Keeps the nodes' GPUs for a job that can start at `start`.
+  void reserve(std::span<const NodeId> nodes, Time start);
+  bool hasReservation() const { return reservedStart_.has_value(); }
+  /// Takes over another ledger's protection and reservation.
+  void adoptRules(const Ledger& other);
+
+  const Resources& room(NodeId node, Room room) const { return rooms_[static_cast<int>(room)][node]; }
+  std::int64_t freeGpus() const { return freeGpus_; }
+  const Resources& total() const { return total_; }
+  std::int64_t largestNodeGpus() const { return largestNodeGpus_; }
+  const Affinity& affinity() const { return affinity_; }
+  /// In order of name.
+  const std::vector<NodeId>& nodes() const { return byName_; }
+
+  /// What refuses the request whatever else runs on the node.
+  std::optional<Refusal> barrier(const Request& request, NodeId node) const;
+  std::optional<Refusal> refusal(const Request& request, NodeId node, Room room) const;
+  bool fits(const Request& request, NodeId node, Room room) const { return !refusal(request, node, room); }
+  /// Whether a pod that already runs on the node can be committed there.
+  bool canKeep(ShapeId shape, NodeId node) const;
+
+  /// The first node by name, in the pool or outside it, at this level of GPUs in `room`, that `accept` takes.
+  template <typename Accept>
+  std::optional<NodeId> find(Room room, bool pool, int level, const Accept& accept) const {
+    const auto rank =
+        indexes_[slot(room, pool)].find(level, [&](std::uint32_t r) { return accept(byName_[r]); });
+    return rank ? std::optional{byName_[*rank]} : std::nullopt;
+  }
+
+  /// Why no node takes the request, in kube-scheduler's manner.
+  Wait explain(const Request& request, Room room) const;
+
+ private:
+  static int slot(Room room, bool pool) { return static_cast<int>(room) * 2 + (pool ? 1 : 0); }
+  void take(Room room, NodeId node, const Resources& request, int pods);
+  std::string describe(const Refusal& refusal, const Shape& shape) const;
+
+  const Snapshot* snapshot_;
+  Protection protection_;
+  bool pooled_;
+  std::vector<NodeId> byName_;
+  Table<NodeId, std::uint32_t> rank_;
+  std::array<Table<NodeId, Resources>, 2> rooms_;
+  std::vector<GpuIndex> indexes_;
+  Resources total_;
+  std::int64_t freeGpus_ = 0;
+  std::int64_t largestNodeGpus_ = 0;
+  Affinity affinity_;
+  Protectors protectors_;
+  Table<NodeId, char> reserved_;
+  std::optional<Time> reservedStart_;
+};
+
+}  // namespace ebb::optimizer

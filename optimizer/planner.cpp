@@ -1,0 +1,66 @@
+#include "optimizer/planner.h"
+
+#include <algorithm>
+
+#include "optimizer/actions.h"
+#include "optimizer/inference/clearing.h"
+#include "optimizer/inference/serving.h"
+#include "optimizer/placement/packing.h"
+#include "optimizer/queue/admission.h"
+#include "optimizer/sizing/growth.h"
+#include "optimizer/target.h"
+
+namespace ebb::optimizer {
+namespace {
+
+/// Sizing is repeated when packing finds that a size does not work out, at most this often.
+constexpr int rounds = 3;
+
+void handOut(Round& round, std::span<const JobId> order) {
+  const auto& jobs = round.snapshot.jobs;
+  clearNodes(round);
+  for (auto first = order.begin(); first != order.end();) {
+    const int priority = jobs[*first].priority;
+    const auto end =
+        std::find_if(first, order.end(), [&](JobId job) { return jobs[job].priority != priority; });
+    for (; first != end && jobs[*first].role == Role::inference; ++first) seatInference(round, *first);
+    admit(round, {first, end}, order);
+    grow(round, {first, end});
+    first = end;
+  }
+  noteUnmovedTraining(round);
+}
+
+Plan writePlan(const Round& round, const Seating& packed, const Ledger& empty, std::span<const JobId> order) {
+  Plan plan{.notices = round.notices};
+  plan.jobs.reserve(order.size());
+  for (const JobId job : round.snapshot.jobs.ids()) plan.jobs.add(targetOf(round, packed, job));
+  for (const NodeId node : packed.ledger().nodes()) {
+    if (packed.ledger().protectors()[node]) plan.protectedNodes.push_back(node);
+  }
+  addActions(round, empty, order, plan);
+  return plan;
+}
+
+}  // namespace
+
+Plan makePlan(const Snapshot& snapshot, const PlannerOptions& options) {
+  const std::vector<JobId> order = jobsInOrder(snapshot);
+  const Ledger empty{snapshot, options.protection};
+  std::vector<std::pair<JobId, int>> caps;
+  for (int attempt = 1;; ++attempt) {
+    // 1. Decide the sizes, by priority: wanted inference, then minimums, then growth.
+    Round round{snapshot, options, empty};
+    for (const auto& [job, workers] : caps) round.standings[job].cap = workers;
+    handOut(round, order);
+
+    // 2. Choose the nodes.
+    const Packing packing = pack(round, empty, order);
+
+    // 3. Work out the steps that are safe now.
+    if (packing.caps.empty() || attempt == rounds) return writePlan(round, packing.seating, empty, order);
+    caps.insert(caps.end(), packing.caps.begin(), packing.caps.end());
+  }
+}
+
+}  // namespace ebb::optimizer

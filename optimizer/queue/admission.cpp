@@ -1,0 +1,137 @@
+#include "optimizer/queue/admission.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "optimizer/queue/preemption.h"
+#include "optimizer/queue/reservation.h"
+#include "optimizer/sizing/sizes.h"
+#include "optimizer/sizing/value.h"
+
+namespace ebb::optimizer {
+namespace {
+
+/// Each of these looks at every job, so a level gets only so many. The rest come in later cycles.
+constexpr int preemptionsTried = 32;
+constexpr int reservationsTried = 8;
+
+class Admission {
+ public:
+  Admission(Round& round, std::span<const JobId> all) : round_{round}, all_{all} {}
+
+  void run(std::span<const JobId> level) {
+    std::vector<std::pair<std::pair<bool, double>, JobId>> ranked;
+    for (const JobId id : level) {
+      const Job& job = round_.snapshot.jobs[id];
+      if (round_.hasMinimum(id)) continue;
+      const double claim = round_.options.policy == Policy::ebb ? urgency(round_.snapshot, job) : 0;
+      ranked.push_back({{job.gang && isRunning(job), claim}, id});
+    }
+    std::ranges::stable_sort(ranked, std::greater{}, [](const auto& entry) { return entry.first; });
+    for (const auto& entry : ranked) queue_.push_back(entry.second);
+    for (; !queue_.empty(); queue_.pop_front()) admitJob(queue_.front());
+  }
+
+ private:
+  /// Units that ask for the same fail in the same way, until a preemption frees something.
+  using Demand = std::tuple<std::vector<ShapeId>, bool, bool, bool>;
+
+  Demand demandOf(const Unit& unit) const {
+    std::vector<ShapeId> shapes;
+    for (const ReplicaRef& ref : unit) shapes.push_back(round_.seating.shapeOf(ref));
+    const Job& job = round_.snapshot.jobs[unit.front().job];
+    return {std::move(shapes), job.preemptible, mayPreempt(unit.front().job), job.forecast.timeKnown};
+  }
+
+  /// A job that has just made way does not pass the disturbance on.
+  bool mayPreempt(JobId job) const {
+    return round_.snapshot.jobs[job].mayPreempt && round_.standings[job].oustedFor.empty();
+  }
+
+  void admitJob(JobId id) {
+    const Job& job = round_.snapshot.jobs[id];
+    Standing& standing = round_.standings[id];
+    if (!job.blocked.empty()) {
+      standing.wait = Wait{WaitKind::blocked, job.blocked};
+    } else {
+      if (round_.seating.ledger().hasReservation()) {
+        standing.backfillsUntil = job.forecast.timeKnown ? expectedEnd(round_.snapshot, job) : Time::max();
+      }
+      for (const Unit& unit : unitsOf(round_, id)) {
+        const auto wait = admitUnit(unit);
+        if (wait && job.gang) standing.wait = wait;
+        if (wait && !job.gang) standing.waitByShape.emplace(round_.seating.shapeOf(unit.front()), *wait);
+      }
+    }
+    if (standing.wait && job.gang) settleIncomplete(id);
+  }
+
+  std::optional<Wait> admitUnit(const Unit& unit) {
+    if (seatUnit(round_, unit)) return std::nullopt;
+    Demand demand = demandOf(unit);
+    if (const auto known = failed_.find(demand); known != failed_.end()) return known->second;
+    const JobId id = unit.front().job;
+    if (mayPreempt(id) && preemptions_++ < preemptionsTried) {
+      if (const auto victims = preemptFor(round_, unit, all_)) {
+        requeue(*victims, round_.snapshot.jobs[id].priority);
+        failed_.clear();
+        return std::nullopt;
+      }
+    }
+    Wait wait;
+    if (seatUnit(round_, unit, &wait)) return std::nullopt;
+    // A single GPU needs no reservation: the head of the queue gets the next one that is freed.
+    if (wait.kind == WaitKind::capacity && gpusOf(round_, unit) > 1 &&
+        !round_.seating.ledger().hasReservation() && reservations_++ < reservationsTried) {
+      reserveFor(round_, unit, all_);
+    }
+    return failed_.emplace(std::move(demand), wait).first->second;
+  }
+
+  /// Victims of lower priority get their turn with their own level.
+  void requeue(const std::vector<JobId>& victims, int priority) {
+    for (const JobId victim : victims) {
+      if (round_.snapshot.jobs[victim].priority == priority) queue_.push_back(victim);
+    }
+  }
+
+  /// A part of a gang does no work. It keeps its nodes for a while, in case the rest turns up, then lets go.
+  void settleIncomplete(JobId id) {
+    const Job& job = round_.snapshot.jobs[id];
+    bool lacksMember = false;
+    forEachReplica(round_.snapshot, id, [&](ReplicaRef ref, const Replica& replica) {
+      if (ref.index < round_.seating.task(ref).min && !replica.node && !replica.done) lacksMember = true;
+    });
+    const auto comesBack = [&](const Task& task) { return job.preemptible || !task.ownerKind.empty(); };
+    if (lacksMember && isRunning(job) && round_.snapshot.now - job.changed >= round_.options.gangTimeout &&
+        std::ranges::all_of(job.tasks, comesBack) && round_.canStop(id)) {
+      round_.stop(id);
+      round_.standings[id].oustedFor = "other jobs, since the rest of its gang cannot start";
+      failed_.clear();
+      return;
+    }
+    forEachReplica(round_.snapshot, id, [&](ReplicaRef ref, const Replica& replica) {
+      if (!round_.seating.at(ref).held()) return;
+      if (round_.seating.ledger().canKeep(replica.shape, *replica.node)) {
+        round_.seating.grant(ref, *replica.node);
+      } else {
+        round_.cut(ref, false);
+      }
+    });
+  }
+
+  Round& round_;
+  std::span<const JobId> all_;
+  std::deque<JobId> queue_;
+  std::map<Demand, Wait> failed_;
+  int preemptions_ = 0;
+  int reservations_ = 0;
+};
+
+}  // namespace
+
+void admit(Round& round, std::span<const JobId> level, std::span<const JobId> all) {
+  Admission{round, all}.run(level);
+}
+
+}  // namespace ebb::optimizer

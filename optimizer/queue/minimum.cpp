@@ -1,0 +1,84 @@
+#include "optimizer/queue/minimum.h"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+namespace ebb::optimizer {
+namespace {
+
+/// How many domains a gang that must stay together tries to start in.
+constexpr std::size_t domainsTried = 32;
+
+/// How many of the unit's replicas got seats, in order.
+std::size_t seatInOrder(Round& round, const Unit& unit) {
+  std::size_t seated = 0;
+  while (seated < unit.size() && round.grant(unit[seated], static_cast<int>(unit.size() - seated))) ++seated;
+  return seated;
+}
+
+/// The first replica of a gang with affinity to itself chooses the domain for all, and may choose too small a
+/// one.
+bool seatInAnotherDomain(Round& round, const Unit& unit) {
+  const Request request = round.requestOf(unit.front());
+  const Shape& shape = round.snapshot.shapes[request.shape];
+  if (unit.size() == 1 || shape.affinity.empty() || !shape.blocked.empty()) return false;
+  const Topology& topology = *round.snapshot.terms[shape.affinity.front()].topology;
+  std::set<int> tried;
+  for (const NodeId node : round.seating.ledger().nodes()) {
+    if (!round.seating.ledger().fits(request, node, Room::free) ||
+        !tried.insert(topology.domain[node]).second)
+      continue;
+    const Seating::Mark before = round.seating.mark();
+    round.seating.grant(unit.front(), node);
+    if (seatInOrder(round, unit) == unit.size()) return true;
+    round.seating.rollBack(before);
+    if (tried.size() == domainsTried) break;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<Unit> unitsOf(const Round& round, JobId id) {
+  std::vector<Unit> units;
+  for (const TaskRef task : placingOrder(round.snapshot, id)) {
+    for (ReplicaRef ref{task, 0}; ref.index < round.seating.task(task).min; ++ref.index) {
+      const Seat seat = round.seating.at(ref);
+      if (seat.granted() || seat.state == Seat::State::done) continue;
+      // A bare pod that is evicted does not come back.
+      if (seat.ousted && round.seating.boundNode(ref) && round.seating.task(task).ownerKind.empty()) {
+        if (round.snapshot.jobs[id].gang) return {};
+        continue;
+      }
+      if (units.empty() || !round.snapshot.jobs[id].gang) units.emplace_back();
+      units.back().push_back(ref);
+    }
+  }
+  return units;
+}
+
+std::int64_t gpusOf(const Round& round, const Unit& unit) {
+  Resources sum;
+  for (const ReplicaRef& ref : unit) sum += round.snapshot.shapes[round.seating.shapeOf(ref)].request;
+  return sum.gpus;
+}
+
+bool seatUnit(Round& round, const Unit& unit, Wait* why) {
+  if (why == nullptr && gpusOf(round, unit) > round.seating.ledger().freeGpus()) return false;
+  const Seating::Mark before = round.seating.mark();
+  const std::size_t seated = seatInOrder(round, unit);
+  if (seated == unit.size()) return true;
+  if (why != nullptr) {
+    *why = round.seating.ledger().explain(round.requestOf(unit[seated]), Room::free);
+    if (unit.size() > 1 && why->kind != WaitKind::blocked) {
+      why->message = fmt::format("{} replicas must start together, and {} fit; for the next, {}", unit.size(),
+                                 seated, why->message);
+    }
+  }
+  round.seating.rollBack(before);
+  return seated > 0 && seatInAnotherDomain(round, unit);
+}
+
+}  // namespace ebb::optimizer

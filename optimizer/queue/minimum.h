@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "optimizer/round.h"
+
+namespace ebb::optimizer {
+
+/// Replicas of one job that start together or not at all: what a gang lacks of its minimum, or a single pod.
+using Unit = std::vector<ReplicaRef>;
+
+/// What the job still needs seats for, in the order to try.
+std::vector<Unit> unitsOf(const Round& round, JobId job);
+
+std::int64_t gpusOf(const Round& round, const Unit& unit);
+
+/// Seats the whole unit, or changes nothing and says why in `why`, if that is given.
+bool seatUnit(Round& round, const Unit& unit, Wait* why = nullptr);
+
+}  // namespace ebb::optimizer

@@ -1,0 +1,131 @@
+#include "optimizer/queue/preemption.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "optimizer/sizing/sizes.h"
+#include "optimizer/sizing/value.h"
+
+namespace ebb::optimizer {
+namespace {
+
+/// How much more urgent than its equal a job must be to have it stopped.
+constexpr double urgencyMargin = 2;
+
+/// A whole job, or one pod of a job whose pods are independent.
+struct Victim {
+  JobId job;
+  std::optional<ReplicaRef> pod;
+  int priority;
+  double cost;
+};
+
+bool yieldsTo(const Round& round, const Job& job, const Job& claimant) {
+  if (job.role != Role::training || &job == &claimant) return false;
+  if (job.priority != claimant.priority) return job.priority < claimant.priority;
+  const bool comesBack =
+      std::ranges::none_of(job.tasks, [](const Task& task) { return task.ownerKind.empty(); });
+  return round.options.policy == Policy::ebb && job.preemptible && comesBack && isRunning(job) &&
+         round.snapshot.now - job.changed >= round.options.minRunTime &&
+         urgency(round.snapshot, claimant) > urgencyMargin * urgency(round.snapshot, job);
+}
+
+std::vector<Victim> candidatesFor(const Round& round, const Job& claimant, std::span<const JobId> jobs) {
+  std::vector<Victim> candidates;
+  for (const JobId id : jobs) {
+    const Job& job = round.snapshot.jobs[id];
+    if (!yieldsTo(round, job, claimant)) continue;
+    std::vector<ReplicaRef> running;
+    forEachReplica(round.snapshot, id, [&](ReplicaRef ref, const Replica&) {
+      if (round.seating.stays(ref)) running.push_back(ref);
+    });
+    if (running.empty()) continue;
+    // Among equals, the job with the most left to do makes way, since the wait matters least to it.
+    const double cost =
+        job.priority == claimant.priority ? urgency(round.snapshot, job) : stoppingCost(round, id);
+    if (job.gang || job.tasks.front().stop != Stop::evict) {
+      candidates.push_back({id, std::nullopt, job.priority, cost});
+      continue;
+    }
+    for (const ReplicaRef& ref : running) {
+      candidates.push_back({id, ref, job.priority, cost / static_cast<double>(running.size())});
+    }
+  }
+  std::ranges::stable_sort(candidates, {}, [](const Victim& v) { return std::pair{v.priority, v.cost}; });
+  return candidates;
+}
+
+bool remove(Round& round, const Victim& victim) {
+  if (victim.pod) return round.oust(*victim.pod);
+  if (!round.canStop(victim.job)) return false;
+  round.stop(victim.job);
+  return true;
+}
+
+/// Whether the unit fits without these victims. Changes nothing.
+bool suffices(Round& round, const Unit& unit, const std::vector<Victim>& victims) {
+  const Seating::Mark before = round.seating.mark();
+  for (const Victim& victim : victims) remove(round, victim);
+  const bool fits = seatUnit(round, unit);
+  round.seating.rollBack(before);
+  return fits;
+}
+
+/// The cheapest candidates, up to the one that lets the unit fit, less those that are not where it goes.
+std::optional<std::vector<Victim>> firstThatSuffice(Round& round, const Unit& unit,
+                                                    const std::vector<Victim>& candidates) {
+  const Seating::Mark before = round.seating.mark();
+  std::vector<Victim> victims;
+  const bool fits = std::ranges::any_of(candidates, [&](const Victim& victim) {
+    if (!remove(round, victim)) return false;
+    victims.push_back(victim);
+    return seatUnit(round, unit);
+  });
+  std::vector<NodeId> nodes;
+  for (const ReplicaRef& ref : unit) nodes.push_back(round.seating.at(ref).node);
+  round.seating.rollBack(before);
+  if (!fits) return std::nullopt;
+
+  std::vector<Victim> near;
+  std::ranges::copy_if(victims, std::back_inserter(near), [&](const Victim& victim) {
+    bool there = false;
+    forEachReplica(round.snapshot, victim.job, [&](ReplicaRef ref, const Replica& replica) {
+      if (victim.pod.value_or(ref) == ref && std::ranges::find(nodes, replica.node) != nodes.end())
+        there = true;
+    });
+    return there;
+  });
+  return suffices(round, unit, near) ? near : victims;
+}
+
+}  // namespace
+
+std::optional<std::vector<JobId>> preemptFor(Round& round, const Unit& unit, std::span<const JobId> jobs) {
+  const Job& claimant = round.snapshot.jobs[unit.front().job];
+  if (!claimant.mayPreempt) return std::nullopt;
+  auto victims = firstThatSuffice(round, unit, candidatesFor(round, claimant, jobs));
+  if (!victims) return std::nullopt;
+  // Spare the dearest first.
+  for (auto i = std::ssize(*victims) - 1; i >= 0; --i) {
+    std::vector<Victim> fewer = *victims;
+    fewer.erase(fewer.begin() + i);
+    if (suffices(round, unit, fewer)) *victims = std::move(fewer);
+  }
+
+  const Seating::Mark before = round.seating.mark();
+  for (const Victim& victim : *victims) remove(round, victim);
+  if (!seatUnit(round, unit)) {
+    round.seating.rollBack(before);
+    return std::nullopt;
+  }
+  std::vector<JobId> stopped;
+  for (const Victim& victim : *victims) {
+    round.standings[victim.job].oustedFor =
+        fmt::format("{} job", victim.priority < claimant.priority ? "a higher-priority" : "a more urgent");
+    stopped.push_back(victim.job);
+  }
+  return stopped;
+}
+
+}  // namespace ebb::optimizer

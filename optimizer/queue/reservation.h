@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+
+#include "optimizer/queue/minimum.h"
+
+namespace ebb::optimizer {
+
+/// Reserves the nodes on which the unit can start soonest, as the training among `jobs` ends (EASY
+/// backfilling: Lifka, 1995). False if it would not fit even then.
+bool reserveFor(Round& round, const Unit& unit, std::span<const JobId> jobs);
+
+}  // namespace ebb::optimizer

@@ -1,0 +1,198 @@
+#include "optimizer/round.h"
+
+#include <algorithm>
+
+#include "optimizer/sizing/sizes.h"
+
+namespace ebb::optimizer {
+namespace {
+
+/// Bounds on the search for room, which keep a plan quick on a large cluster that is full.
+constexpr int nodesTriedForRoom = 8;
+constexpr int failuresForRoom = 2;
+
+bool isFinishing(const Job& job) {
+  if (job.role != Role::training || !job.forecast.timeKnown) return false;
+  const auto whole = [](const Task& task) {
+    const int bound = boundReplicas(task);
+    return bound >= task.min && (task.control == Control::subset || bound == task.count());
+  };
+  return std::ranges::all_of(job.tasks, whole) &&
+         remainingTime(job, currentSize(job)) < 2 * job.forecast.restart;
+}
+
+}  // namespace
+
+Round::Round(const Snapshot& cluster, const PlannerOptions& settings, Ledger ledger)
+    : snapshot{cluster},
+      options{settings},
+      seating{cluster, std::move(ledger)},
+      standings{cluster.jobs.size()},
+      leaving{cluster.nodes.size()},
+      crowded_{cluster.shapes.size()} {
+  for (const Resident& resident : snapshot.residents) {
+    if (resident.terminating) leaving[resident.node] += snapshot.shapes[resident.shape].request;
+  }
+  for (const JobId job : snapshot.jobs.ids()) {
+    standings[job].finishing = isFinishing(snapshot.jobs[job]);
+    forEachReplica(snapshot, job, [&](ReplicaRef ref, const Replica& replica) {
+      if (replica.node) seating.set(ref, {Seat::State::held, false, *replica.node});
+    });
+  }
+  // Floors depend on budgets, which are whole only once every running pod has a seat.
+  for (const JobId job : snapshot.jobs.ids()) seatRunning(job);
+}
+
+void Round::seatRunning(JobId job) {
+  forEachTask(snapshot, job, [&](TaskRef task) {
+    const int floor = std::min(floorOf(task), seating.task(task).count());
+    for (ReplicaRef ref{task, 0}; ref.index < floor; ++ref.index) {
+      if (const auto node = seating.boundNode(ref)) seating.grant(ref, *node);
+    }
+  });
+}
+
+int Round::floorOf(TaskRef ref) const {
+  const Job& job = snapshot.jobs[ref.job];
+  const Task& task = seating.task(ref);
+  if (task.control == Control::none || job.role == Role::inference) return task.count();
+  const bool untouchable = standings[ref.job].finishing || !job.blocked.empty() ||
+                           (task.control == Control::subset && !job.preemptible);
+  int spared = untouchable ? 0 : seating.disruptionsLeft(ref);
+  if (spared >= task.count()) return task.min;
+  int floor = task.count();
+  while (floor > 0 && (!seating.stays({ref, floor - 1}) || spared-- > 0)) --floor;
+  return sizeAtLeast(task, floor).value_or(floor);
+}
+
+bool Round::hasMinimum(JobId job) const {
+  bool met = true;
+  forEachTask(snapshot, job, [&](TaskRef task) {
+    for (ReplicaRef ref{task, 0}; met && ref.index < seating.task(task).min; ++ref.index) {
+      met = seating.at(ref).granted() || seating.at(ref).state == Seat::State::done;
+    }
+  });
+  return met;
+}
+
+Request Round::requestOf(ReplicaRef ref) const {
+  Request request = seating.requestOf(ref);
+  // Replicas above the minimum can be taken back at any time, so they delay no reservation.
+  if (ref.index < seating.task(ref).min) request.until = standings[ref.job].backfillsUntil;
+  return request;
+}
+
+bool Round::grant(ReplicaRef ref, int replicas) {
+  const Seat seat = seating.at(ref);
+  if (seat.granted() || seat.state == Seat::State::done) return true;
+  if (seat.held() && seating.ledger().canKeep(seating.shapeOf(ref), seat.node)) {
+    seating.grant(ref, seat.node);
+    return true;
+  }
+  if (seat.held()) {
+    // A bare pod that is evicted does not come back.
+    if (seating.task(ref).control == Control::subset) return false;
+    cut(ref, false);
+  }
+  const Request request = requestOf(ref);
+  return seating.place(ref, request, replicas, false) || makeRoom(ref, request);
+}
+
+bool Round::makeRoom(ReplicaRef ref, const Request& request) {
+  const Shape& shape = snapshot.shapes[request.shape];
+  if (!shape.blocked.empty() || seating.ledger().freeGpus() < shape.request.gpus) return false;
+  if (crowded_[request.shape] >= failuresForRoom) return false;
+  int tried = 0;
+  for (const NodeId node : seating.ledger().nodes()) {
+    if (seating.ledger().barrier(request, node)) continue;
+    const Seating::Mark before = seating.mark();
+    if (makeRoomOn(node, ref, request)) return true;
+    const bool hadMovableSeats = seating.mark() != before;
+    seating.rollBack(before);
+    if (hadMovableSeats && ++tried == nodesTriedForRoom) break;
+  }
+  ++crowded_[request.shape];
+  return false;
+}
+
+bool Round::makeRoomOn(NodeId node, ReplicaRef ref, const Request& request) {
+  std::vector<ReplicaRef> moved;
+  for (const ReplicaRef& other : seating.on(node)) {
+    if (seating.ledger().fits(request, node, Room::free)) break;
+    const Job& job = snapshot.jobs[other.job];
+    if (job.role == Role::inference || seating.stays(other) || seating.shapeOf(other) == request.shape)
+      continue;
+    seating.set(other, {.ousted = seating.at(other).ousted});
+    moved.push_back(other);
+  }
+  if (!seating.ledger().fits(request, node, Room::free)) return false;
+  seating.grant(ref, node);
+  return std::ranges::all_of(
+      moved, [&](ReplicaRef other) { return seating.place(other, requestOf(other), 1, false); });
+}
+
+void Round::cut(ReplicaRef first, bool ousted) {
+  for (ReplicaRef ref = first; ref.index < seating.extent(ref); ++ref.index) {
+    const Seat seat = seating.at(ref);
+    if (seat.held() || (ousted && seat.granted())) seating.set(ref, {.ousted = ousted || seat.ousted});
+  }
+}
+
+bool Round::canStop(JobId job) const {
+  bool allowed = !standings[job].finishing;
+  forEachTask(snapshot, job, [&](TaskRef task) {
+    int running = 0;
+    for (ReplicaRef ref{task, 0}; ref.index < seating.task(task).count(); ++ref.index)
+      running += seating.stays(ref);
+    if (running > 0 && seating.task(task).stop == Stop::never) allowed = false;
+    if (running > seating.disruptionsLeft(task)) allowed = false;
+  });
+  return allowed;
+}
+
+void Round::stop(JobId job) {
+  forEachTask(snapshot, job, [&](TaskRef task) { cut({task, 0}, true); });
+}
+
+bool Round::oust(ReplicaRef ref) {
+  const Job& job = snapshot.jobs[ref.job];
+  const Task& task = seating.task(ref);
+  if (const int kept = sizeAtMost(task, ref.index); task.control != Control::none && kept >= floorOf(ref)) {
+    cut({ref, kept}, true);
+    return true;
+  }
+  if (!job.gang && task.stop == Stop::evict) {
+    if (standings[ref.job].finishing || seating.disruptionsLeft(ref) == 0) return false;
+    seating.set(ref, {.ousted = true});
+    return true;
+  }
+  if (!canStop(ref.job)) return false;
+  stop(ref.job);
+  return true;
+}
+
+double stoppingCost(const Round& round, JobId id) {
+  const Job& job = round.snapshot.jobs[id];
+  double gpus = 0;
+  forEachReplica(round.snapshot, id, [&](ReplicaRef ref, const Replica& replica) {
+    if (!round.seating.stays(ref)) return;
+    gpus += std::max(static_cast<double>(round.snapshot.shapes[replica.shape].request.gpus), 0.1);
+  });
+  // A job that has not promised to resume may lose all that it has done.
+  const Seconds lost = job.preemptible ? Seconds{0} : std::max(round.snapshot.now - job.changed, Seconds{0});
+  return gpus * (job.forecast.restart + lost).count();
+}
+
+std::vector<JobId> jobsInOrder(const Snapshot& snapshot) {
+  std::vector<JobId> order;
+  for (const JobId job : snapshot.jobs.ids()) order.push_back(job);
+  std::ranges::sort(order, [&](JobId left, JobId right) {
+    const Job& a = snapshot.jobs[left];
+    const Job& b = snapshot.jobs[right];
+    return std::tie(b.priority, b.role, a.submitted, a.space, a.name) <
+           std::tie(a.priority, a.role, b.submitted, b.space, b.name);
+  });
+  return order;
+}
+
+}  // namespace ebb::optimizer

@@ -1,0 +1,98 @@
+#include "optimizer/sizing/growth.h"
+
+#include <algorithm>
+#include <queue>
+
+#include "optimizer/sizing/ladder.h"
+#include "optimizer/sizing/sizes.h"
+
+namespace ebb::optimizer {
+namespace {
+
+struct Climber {
+  JobId job;
+  TaskRef workers;
+  std::optional<TaskRef> servers;
+  Size size;
+  Ladder ladder;
+};
+
+struct Bid {
+  Rung rung;
+  std::size_t climber;
+
+  /// On a tie, the job that comes first in the order wins.
+  bool operator<(const Bid& other) const {
+    return std::tie(rung.gain, other.climber) < std::tie(other.rung.gain, climber);
+  }
+};
+
+/// Grants the seats from `from` up to `to`, and returns how far it got.
+int extend(Round& round, TaskRef task, int from, int to) {
+  while (from < to && round.grant({task, from}, to - from)) ++from;
+  return from;
+}
+
+/// The size that growth starts from. Gaps below seats that may not be taken away are filled first.
+std::optional<int> startingSize(Round& round, TaskRef task) {
+  int top = round.seating.extent(task);
+  while (top > 0 && !round.seating.at({task, top - 1}).granted()) --top;
+  top = std::max(top, round.seating.task(task).min);
+  return extend(round, task, 0, top) == top ? std::optional{top} : std::nullopt;
+}
+
+std::optional<Climber> climberFor(Round& round, JobId id) {
+  const Job& job = round.snapshot.jobs[id];
+  const auto workers = taskOf(job, TaskKind::worker);
+  const auto resizable = [](const Task& task) { return task.control != Control::none; };
+  if (!workers || std::ranges::none_of(job.tasks, resizable)) return std::nullopt;
+  if (round.standings[id].finishing || !job.blocked.empty() || !round.hasMinimum(id)) return std::nullopt;
+  std::optional<TaskRef> servers;
+  if (const auto ps = taskOf(job, TaskKind::ps)) servers = TaskRef{id, *ps};
+  const auto workerCount = startingSize(round, {id, *workers});
+  const auto serverCount = servers ? startingSize(round, *servers) : 0;
+  if (!workerCount || !serverCount) return std::nullopt;
+  return Climber{id, {id, *workers}, servers, {*workerCount, *serverCount}, Ladder{round, id}};
+}
+
+/// Takes the step whole or not at all. False if the job can grow no further.
+bool climb(Round& round, Climber& climber, Size to) {
+  const Seating::Mark before = round.seating.mark();
+  const int workers = extend(round, climber.workers, climber.size.workers, to.workers);
+  if (workers == to.workers &&
+      (!climber.servers || extend(round, *climber.servers, climber.size.ps, to.ps) == to.ps)) {
+    climber.size = to;
+    return true;
+  }
+  round.seating.rollBack(before);
+  // A shorter jump may still fit and gain.
+  const bool shorter = workers > climber.size.workers && workers < to.workers;
+  climber.ladder.limitTo(shorter ? workers : climber.size.workers);
+  return shorter;
+}
+
+}  // namespace
+
+void grow(Round& round, std::span<const JobId> jobs) {
+  std::vector<Climber> climbers;
+  for (const JobId job : jobs) {
+    if (auto climber = climberFor(round, job)) climbers.push_back(std::move(*climber));
+  }
+  std::priority_queue<Bid> bids;
+  const auto bid = [&](std::size_t i) {
+    if (const auto rung = climbers[i].ladder.next(climbers[i].size)) bids.push({*rung, i});
+  };
+  for (std::size_t i = 0; i < climbers.size(); ++i) bid(i);
+  while (!bids.empty()) {
+    const Bid best = bids.top();
+    bids.pop();
+    if (climb(round, climbers[best.climber], best.rung.size)) bid(best.climber);
+  }
+  for (const Climber& climber : climbers) {
+    round.standings[climber.job].ceiling = climber.ladder.ceilingAt(climber.size);
+    round.cut({climber.workers, climber.size.workers}, false);
+    if (climber.servers) round.cut({*climber.servers, climber.size.ps}, false);
+  }
+}
+
+}  // namespace ebb::optimizer

@@ -1,0 +1,175 @@
+#include "optimizer/sizing/ladder.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "optimizer/sizing/sizes.h"
+
+namespace ebb::optimizer {
+namespace {
+
+using Ceiling = Standing::Ceiling;
+
+/// Every size up to this is weighed; above it, sizes about 3% apart.
+constexpr int denseSizes = 64;
+/// How many sizes ahead a parameter-server job looks, for each task.
+constexpr int lookAhead = 3;
+/// What the lesson of a probe is worth, as a share of the job's value.
+constexpr double probeBonus = 0.2;
+
+/// A difference this small is rounding.
+bool gains(double from, double to) { return to - from > 1e-9 * std::abs(from); }
+
+/// A replica's dominant share of the cluster, in GPUs.
+double shareInGpus(const Resources& request, const Resources& total) {
+  return std::max(dominantShare(request, total) * static_cast<double>(std::max<std::int64_t>(total.gpus, 1)),
+                  1e-6);
+}
+
+/// `from`, the next few sizes that the task allows, and any of `landmarks` that is larger.
+std::vector<int> sizesAhead(const Task* task, int from, int max, int steps,
+                            std::initializer_list<int> landmarks) {
+  std::vector<int> sizes{from};
+  if (task == nullptr) return sizes;
+  for (int i = 0; i < steps; ++i) {
+    const auto size = sizeAtLeast(*task, sizes.back() + 1);
+    if (size && *size <= max) sizes.push_back(*size);
+  }
+  for (const int size : landmarks) {
+    if (size > from && size <= max && sizeAtMost(*task, size) == size) sizes.push_back(size);
+  }
+  return sizes;
+}
+
+}  // namespace
+
+Ladder::Ladder(const Round& round, JobId id)
+    : job_{&round.snapshot.jobs[id]},
+      workers_{&job_->tasks[*taskOf(*job_, TaskKind::worker)]},
+      policy_{round.options.policy},
+      valuation_{round.snapshot, *job_, policy_} {
+  const auto ps = taskOf(*job_, TaskKind::ps);
+  if (ps && job_->tasks[*ps].control != Control::none) servers_ = &job_->tasks[*ps];
+  const Resources& total = round.seating.ledger().total();
+  const Resources& worker = round.snapshot.shapes[workers_->shape].request;
+  workerCost_ = worker.gpus > 0 && !ps ? static_cast<double>(worker.gpus) : shareInGpus(worker, total);
+  if (servers_ != nullptr) serverCost_ = shareInGpus(round.snapshot.shapes[servers_->shape].request, total);
+  findLimit(round, id);
+  surveyNodes(round, id);
+  if (servers_ != nullptr) return;
+
+  const int fixedServers = smallestSize(*job_).ps;
+  const int current = valuation_.current().workers;
+  for (std::optional size = workers_->min; size && *size <= maxWorkers_;) {
+    points_.push_back({*size, valueAt(*size, fixedServers)});
+    int next = *size + (*size < denseSizes ? 1 : *size / 32);
+    if (*size < current) next = std::min(next, current);
+    if (*size < maxWorkers_) next = std::min(next, maxWorkers_);
+    size = sizeAtLeast(*workers_, next);
+  }
+  if (limit_ == Ceiling::probing) {
+    const double best = std::ranges::max(points_, {}, &Point::value).value;
+    points_.back().value = best + probeBonus * std::abs(best);
+  }
+}
+
+void Ladder::findLimit(const Round& round, JobId id) {
+  const Forecast& forecast = job_->forecast;
+  maxWorkers_ = workers_->max;
+  const auto limit = [&](int workers, Ceiling why) {
+    workers = std::max(sizeAtMost(*workers_, workers), workers_->min);
+    if (workers > maxWorkers_ || (workers == maxWorkers_ && why != Ceiling::probing)) return;
+    maxWorkers_ = workers;
+    limit_ = why;
+  };
+  // A limit on growth is no reason to shrink.
+  limit(std::max(forecast.maxWorkers, valuation_.current().workers), Ceiling::unmeasured);
+  if (forecast.probe && policy_ == Policy::ebb) limit(forecast.probe->workers, Ceiling::probing);
+  if (const auto cap = round.standings[id].cap) limit(*cap, Ceiling::noRoom);
+}
+
+void Ladder::surveyNodes(const Round& round, JobId id) {
+  const Ledger& ledger = round.seating.ledger();
+  const std::int64_t gpus = round.snapshot.shapes[workers_->shape].request.gpus;
+  const auto workersIn = [&](std::int64_t room) {
+    return gpus == 0 ? maxWorkers_ : static_cast<int>(std::clamp<std::int64_t>(room / gpus, 0, maxWorkers_));
+  };
+  workersPerNode_ = std::max(workersIn(ledger.largestNodeGpus()), 1);
+  if (policy_ == Policy::optimus) return;
+  std::vector<NodeId> homes;
+  for (ReplicaRef ref{{id, *taskOf(*job_, TaskKind::worker)}, 0}; round.seating.stays(ref); ++ref.index) {
+    const NodeId node = round.seating.at(ref).node;
+    if (std::find(homes.rbegin(), homes.rend(), node) == homes.rend()) {
+      homes.push_back(node);
+      if (!ledger.barrier(round.requestOf(ref), node))
+        roomAtHome_ += workersIn(ledger.room(node, Room::spare).gpus);
+    }
+    nodesKept_.push_back(static_cast<int>(homes.size()));
+  }
+}
+
+int Ladder::nodesFor(int workers) const {
+  const int kept = static_cast<int>(nodesKept_.size());
+  if (workers <= kept) return nodesKept_[workers - 1];
+  const int elsewhere = std::max(workers - kept - roomAtHome_, 0);
+  return (kept == 0 ? 0 : nodesKept_.back()) + (elsewhere + workersPerNode_ - 1) / workersPerNode_;
+}
+
+double Ladder::valueAt(int workers, int ps) const { return valuation_.at({workers, ps, nodesFor(workers)}); }
+
+std::optional<Rung> Ladder::next(Size from) const {
+  return servers_ != nullptr ? nextWorkersOrServers(from) : nextWorkers(from);
+}
+
+std::optional<Rung> Ladder::nextWorkers(Size from) const {
+  auto point = std::ranges::upper_bound(points_, from.workers, {}, &Point::workers);
+  const bool listed = point != points_.begin() && std::prev(point)->workers == from.workers;
+  const double base = listed ? std::prev(point)->value : valueAt(from.workers, from.ps);
+  std::optional<Rung> best;
+  for (; point != points_.end() && point->workers <= maxWorkers_; ++point) {
+    const double gain = (point->value - base) / ((point->workers - from.workers) * workerCost_);
+    if (gains(base, point->value) && (!best || gain > best->gain))
+      best = Rung{{point->workers, from.ps}, gain};
+    if (policy_ == Policy::optimus) break;
+  }
+  return best;
+}
+
+std::optional<Rung> Ladder::nextWorkersOrServers(Size from) const {
+  const bool published = policy_ == Policy::optimus;
+  const Size current = published ? Size{} : valuation_.current();
+  const Size probe = limit_ == Ceiling::probing ? *job_->forecast.probe : Size{};
+  const int maxServers = probe.ps > 0 ? std::min(servers_->max, probe.ps) : servers_->max;
+  const int steps = published ? 1 : lookAhead;
+  const auto worth = [&](int workers, int ps) {
+    // The way to a probe gains at every step, however little the curve thinks of it.
+    if (probe.ps == 0) return valueAt(workers, ps);
+    const double target = std::max(valueAt(maxWorkers_, maxServers), valueAt(workers_->min, servers_->min));
+    return target * (1 + probeBonus) * (workers + ps) / (maxWorkers_ + maxServers);
+  };
+  const double base = worth(from.workers, from.ps);
+  std::optional<Rung> best;
+  for (const int workers : sizesAhead(workers_, from.workers, maxWorkers_, steps, {current.workers})) {
+    for (const int ps : sizesAhead(servers_, from.ps, maxServers, steps, {current.ps})) {
+      if (published && workers > from.workers && ps > from.ps) continue;
+      const double value = worth(workers, ps);
+      if (!gains(base, value)) continue;
+      const double gain =
+          (value - base) / ((workers - from.workers) * workerCost_ + (ps - from.ps) * serverCost_);
+      if (!best || gain > best->gain) best = Rung{{workers, ps}, gain};
+    }
+  }
+  return best;
+}
+
+void Ladder::limitTo(int workers) {
+  maxWorkers_ = workers;
+  limit_ = Ceiling::noRoom;
+}
+
+Ceiling Ladder::ceilingAt(Size size) const {
+  const bool atLimit = sizeAtLeast(*workers_, size.workers + 1).value_or(maxWorkers_ + 1) > maxWorkers_;
+  return atLimit || limit_ == Ceiling::noRoom ? limit_ : Ceiling::noGain;
+}
+
+}  // namespace ebb::optimizer

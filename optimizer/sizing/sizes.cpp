@@ -1,0 +1,72 @@
+#include "optimizer/sizing/sizes.h"
+
+#include <algorithm>
+
+namespace ebb::optimizer {
+
+int sizeAtMost(const Task& task, int size) {
+  if (size < task.min) return 0;
+  size = std::min(size, task.max);
+  return task.allowed.empty() ? size : *std::prev(std::ranges::upper_bound(task.allowed, size));
+}
+
+std::optional<int> sizeAtLeast(const Task& task, int size) {
+  if (size > task.max) return std::nullopt;
+  size = std::max(size, task.min);
+  return task.allowed.empty() ? size : *std::ranges::lower_bound(task.allowed, size);
+}
+
+int boundReplicas(const Task& task) {
+  return static_cast<int>(
+      std::ranges::count_if(task.replicas, [](const Replica& r) { return r.node.has_value(); }));
+}
+
+bool isRunning(const Job& job) {
+  return std::ranges::any_of(job.tasks, [](const Task& task) { return boundReplicas(task) > 0; });
+}
+
+std::optional<int> taskOf(const Job& job, TaskKind kind) {
+  const auto found = std::ranges::find(job.tasks, kind, &Task::kind);
+  return found == job.tasks.end() ? std::nullopt : std::optional{static_cast<int>(found - job.tasks.begin())};
+}
+
+Size smallestSize(const Job& job) {
+  Size size;
+  for (const Task& task : job.tasks) {
+    if (task.kind == TaskKind::worker) size.workers += task.min;
+    if (task.kind == TaskKind::ps) size.ps += task.min;
+  }
+  size.workers = std::max(size.workers, 1);
+  return size;
+}
+
+Size currentSize(const Job& job) {
+  Size size;
+  if (!isRunning(job)) return size;
+  std::vector<std::optional<NodeId>> nodes;
+  for (const Task& task : job.tasks) {
+    const int count = task.control == Control::subset ? boundReplicas(task) : task.count();
+    if (task.kind == TaskKind::ps) size.ps += count;
+    if (task.kind != TaskKind::worker) continue;
+    size.workers += count;
+    for (const Replica& replica : task.replicas) nodes.push_back(replica.node);
+  }
+  size.nodes = countNodes(nodes);
+  return size;
+}
+
+Seconds remainingTime(const Job& job, Size size) {
+  size.workers = std::max(size.workers, 1);
+  return Seconds{job.forecast.remainingSteps / job.forecast.curve->at(size).speed()};
+}
+
+int countNodes(const std::vector<std::optional<NodeId>>& nodes) {
+  std::vector<std::uint32_t> used;
+  for (const auto& node : nodes) {
+    if (node && (used.empty() || used.back() != node->value)) used.push_back(node->value);
+  }
+  std::ranges::sort(used);
+  return std::max(1, static_cast<int>(std::unique(used.begin(), used.end()) - used.begin()));
+}
+
+}  // namespace ebb::optimizer

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "optimizer/snapshot.h"
+
+// The sizes that a task can run at, and how fast a job is at them.
+namespace ebb::optimizer {
+
+/// The largest size that the task allows up to `size`, or 0 if there is none.
+int sizeAtMost(const Task& task, int size);
+/// The smallest size that it allows from `size` on.
+std::optional<int> sizeAtLeast(const Task& task, int size);
+
+int boundReplicas(const Task& task);
+bool isRunning(const Job& job);
+
+/// The position of the job's first task of this kind.
+std::optional<int> taskOf(const Job& job, TaskKind kind);
+
+/// The size at which every task has its minimum, on one node.
+Size smallestSize(const Job& job);
+/// The size that the job runs at, or is being brought to. No workers if it does not run.
+Size currentSize(const Job& job);
+
+Seconds remainingTime(const Job& job, Size size);
+
+/// The distinct nodes among `nodes`, and at least one.
+int countNodes(const std::vector<std::optional<NodeId>>& nodes);
+
+}  // namespace ebb::optimizer

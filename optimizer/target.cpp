@@ -1,0 +1,102 @@
+#include "optimizer/target.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "optimizer/placement/node_choice.h"
+#include "optimizer/sizing/sizes.h"
+
+namespace ebb::optimizer {
+namespace {
+
+using Ceiling = Standing::Ceiling;
+
+/// The least marginal speedup for which a higher maximum is suggested.
+constexpr double worthSuggesting = 0.1;
+
+void addSeats(const Seating& packed, JobId id, JobPlan& plan) {
+  std::vector<std::optional<NodeId>> workerNodes;
+  forEachTask(packed.snapshot(), id, [&](TaskRef task) {
+    TaskPlan& seats = plan.tasks.emplace_back(TaskPlan{.size = packed.size(task)});
+    for (ReplicaRef ref{task, 0}; ref.index < packed.extent(task); ++ref.index) {
+      seats.nodes.push_back(packed.at(ref).granted() ? std::optional{packed.at(ref).node} : std::nullopt);
+    }
+    while (std::ssize(seats.nodes) > seats.size && !seats.nodes.back()) seats.nodes.pop_back();
+    if (packed.task(task).kind == TaskKind::ps) plan.size.ps += seats.size;
+    if (packed.task(task).kind != TaskKind::worker) return;
+    plan.size.workers += seats.size;
+    workerNodes.insert(workerNodes.end(), seats.nodes.begin(), seats.nodes.end());
+  });
+  plan.size.nodes = countNodes(workerNodes);
+}
+
+void addSpeeds(const Round& round, const Seating& packed, JobId id, JobPlan& plan) {
+  const Job& job = round.snapshot.jobs[id];
+  const SpeedCurve& curve = *job.forecast.curve;
+  const TaskRef workers{id, *taskOf(job, TaskKind::worker)};
+  const Task& task = packed.task(workers);
+  const Step step = curve.at(plan.size);
+  const double base = curve.at(smallestSize(job)).speed();
+  Size larger = plan.size;
+  ++larger.workers;
+  const std::int64_t gpus = round.snapshot.shapes[task.shape].request.gpus;
+  if (gpus * larger.workers > packed.ledger().largestNodeGpus() * larger.nodes) ++larger.nodes;
+
+  plan.batch = step.batch;
+  plan.speedup = step.speed() / base;
+  plan.marginalSpeedup = curve.at(larger).speed() / base - plan.speedup;
+  if (job.forecast.timeKnown) plan.remaining = remainingTime(job, plan.size);
+  plan.wantsMore = round.standings[id].ceiling == Ceiling::maximum && job.limit.empty() &&
+                   plan.marginalSpeedup >= worthSuggesting && larger.workers <= job.forecast.maxWorkers &&
+                   chooseNode(round.snapshot, packed.ledger(), packed.requestOf({workers, task.count()}), {});
+}
+
+std::string whyNoLarger(const Round& round, JobId id, const JobPlan& plan) {
+  const Job& job = round.snapshot.jobs[id];
+  if (!job.limit.empty()) return job.limit;
+  if (round.standings[id].finishing) return "it is about to finish";
+  switch (round.standings[id].ceiling) {
+    case Ceiling::maximum:
+      return "it is at its maximum";
+    case Ceiling::unmeasured:
+      return "its batch size and the sizes measured so far support no more";
+    case Ceiling::probing:
+      return "its speed is being measured at this size";
+    case Ceiling::noGain:
+      return plan.marginalSpeedup > 0 ? "more replicas would not pay for the restart and the extra traffic"
+                                      : "more replicas would not make it faster";
+    case Ceiling::noRoom:
+      return "the rest of the room that it may use is taken, or gains other jobs more";
+    case Ceiling::none:
+      break;
+  }
+  return job.blocked.empty() ? "its size is fixed" : job.blocked;
+}
+
+std::string reasonFor(const Round& round, JobId id, const JobPlan& plan) {
+  const Standing& standing = round.standings[id];
+  const std::string ousted =
+      standing.oustedFor.empty() ? "" : fmt::format("makes way for {}; ", standing.oustedFor);
+  if (standing.wait) return ousted + "waiting: " + standing.wait->message;
+  if (!standing.waitByShape.empty()) {
+    const auto first = std::ranges::min_element(standing.waitByShape, {},
+                                                [](const auto& entry) { return entry.second.message; });
+    return ousted + "waiting: " + first->second.message;
+  }
+  if (plan.size.workers == 0 && !ousted.empty()) return ousted + "stopped";
+  return ousted + whyNoLarger(round, id, plan);
+}
+
+}  // namespace
+
+JobPlan targetOf(const Round& round, const Seating& packed, JobId id) {
+  JobPlan plan;
+  addSeats(packed, id, plan);
+  if (round.snapshot.jobs[id].role == Role::training && plan.size.workers > 0)
+    addSpeeds(round, packed, id, plan);
+  plan.reason = reasonFor(round, id, plan);
+  return plan;
+}
+
+}  // namespace ebb::optimizer
