@@ -1,5 +1,5 @@
 find_package(CURL REQUIRED)
 
-ebb_layer(ebb_sandbox PUBLIC ebb_text Threads::Threads PRIVATE CURL::libcurl)
+ebb_layer(ebb_sandbox PUBLIC ebb_k8s Threads::Threads PRIVATE CURL::libcurl)
 # The sandbox spends its time waiting for other programs, so it is compiled for a quick build.
 target_compile_options(ebb_sandbox PRIVATE -O0)
