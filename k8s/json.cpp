@@ -1,5 +1,6 @@
 #include "k8s/json.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -142,12 +143,18 @@ std::string_view JsonView::text(std::string_view fallback) const {
   return fallback;
 }
 
+std::string_view JsonView::choice(std::initializer_list<std::string_view> allowed,
+                                  std::string_view fallback) const {
+  const std::string_view value = text();
+  if (value.empty()) return fallback;
+  if (std::ranges::find(allowed, value) == allowed.end()) {
+    reject("one of " + text::join({allowed.begin(), allowed.end()}, ", "));
+  }
+  return value;
+}
+
 std::vector<std::string> JsonView::strings() const {
-  const auto views = items();
-  std::vector<std::string> result;
-  result.reserve(views.size());
-  for (const JsonView& item : views) result.push_back(item.string());
-  return result;
+  return each([](JsonView item) { return item.string(); });
 }
 
 std::optional<std::int64_t> JsonView::integer() const {

@@ -58,11 +58,24 @@ class JsonView {
 
   std::string_view text(std::string_view fallback = "") const;
   std::string string(std::string_view fallback = "") const { return std::string{text(fallback)}; }
+  /// As `text`, but what is not one of `allowed` is also rejected. Empty text counts as absent.
+  std::string_view choice(std::initializer_list<std::string_view> allowed,
+                          std::string_view fallback = "") const;
   std::vector<std::string> strings() const;
   std::optional<std::int64_t> integer() const;
   std::optional<std::int32_t> int32() const;
   std::optional<double> number() const;
   bool boolean(bool fallback = false) const;
+
+  /// What `read` makes of each item.
+  template <typename Read>
+  auto each(Read read) const {
+    const std::vector<JsonView> views = items();
+    std::vector<decltype(read(*this))> result;
+    result.reserve(views.size());
+    for (const JsonView& item : views) result.push_back(read(item));
+    return result;
+  }
 
   /// As compact JSON text.
   std::string dump() const;

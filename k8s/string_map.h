@@ -52,7 +52,7 @@ class StringMap {
 
   std::size_t hash() const;
   std::string json() const;
-  bool operator==(const StringMap&) const = default;
+  auto operator<=>(const StringMap&) const = default;
 
  private:
   std::vector<char> packed_;

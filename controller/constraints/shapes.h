@@ -17,6 +17,9 @@ struct PlacementObjects {
   std::vector<std::shared_ptr<const k8s::PersistentVolumeClaim>> claims;
   std::vector<std::shared_ptr<const k8s::PersistentVolume>> volumes;
   std::vector<std::shared_ptr<const k8s::StorageClass>> storageClasses;
+  /// The spec of every pod and template that this cycle will ask about; repeats are cheap. Their selectors
+  /// tell which labels matter, and so which pods may share a shape.
+  std::vector<const k8s::PodSpec*> specs;
 };
 
 /// Compiles pod specs into the optimizer's shapes. One object lives across cycles, and remembers what it
@@ -33,8 +36,10 @@ class ShapeCompiler {
   /// For a pod that ebb may have to place, now or after moving it.
   optimizer::ShapeId shapeOfPod(const k8s::Pod& pod);
   /// For a pod that an owner in `space` has not made yet, whose own claims may not exist either.
-  optimizer::ShapeId shapeOfTemplate(const std::string& space, const k8s::ObjectMeta& meta,
-                                     const k8s::PodSpec& spec);
+  /// Pass a `sibling` made from the same template if there is one: it shows what admission and the owner add,
+  /// such as tolerations and labels.
+  optimizer::ShapeId shapeOfTemplate(const std::string& space, const k8s::PodTemplate& podTemplate,
+                                     const k8s::Pod* sibling = nullptr);
   /// For a bound pod that ebb only works around. Cheap: there may be 150,000.
   optimizer::ShapeId shapeOfResident(const k8s::Pod& pod);
 
@@ -43,6 +48,7 @@ class ShapeCompiler {
   void finish(optimizer::Snapshot& snapshot);
 
   /// The pod's claims that wait for their first consumer, and must be told its node before it is bound.
+  /// Answers from the objects of the last `begin`.
   std::vector<std::shared_ptr<const k8s::PersistentVolumeClaim>> claimsToProvision(const k8s::Pod& pod) const;
 
  private:

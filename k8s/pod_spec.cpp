@@ -1,0 +1,202 @@
+#include "k8s/pod_spec.h"
+
+#include <algorithm>
+#include <mutex>
+#include <unordered_map>
+
+#include "k8s/object.h"
+#include "k8s/pod_requests.h"
+
+namespace ebb::k8s {
+namespace {
+
+Toleration readToleration(JsonView toleration) {
+  return {.key = toleration["key"].string(),
+          .value = toleration["value"].string(),
+          .effect = std::string{toleration["effect"].choice({"NoSchedule", "PreferNoSchedule", "NoExecute"})},
+          .anyValue = toleration["operator"].choice({"Equal", "Exists"}) == "Exists"};
+}
+
+PodAffinityTerm readAffinityTerm(JsonView term) {
+  return {.selector = LabelSelector::read(term["labelSelector"]),
+          .namespaces = term["namespaces"].strings(),
+          .namespaceSelector = LabelSelector::read(term["namespaceSelector"]),
+          .topologyKey = term["topologyKey"].string(),
+          .matchLabelKeys = term["matchLabelKeys"].strings(),
+          .mismatchLabelKeys = term["mismatchLabelKeys"].strings()};
+}
+
+constexpr std::string_view requiredField = "requiredDuringSchedulingIgnoredDuringExecution";
+constexpr std::string_view preferredField = "preferredDuringSchedulingIgnoredDuringExecution";
+
+PodAffinity readPodAffinity(JsonView affinity) {
+  const auto readWeighted = [](JsonView weighted) {
+    PodAffinityTerm term = readAffinityTerm(weighted["podAffinityTerm"]);
+    term.weight = weighted["weight"].int32().value_or(0);
+    return term;
+  };
+  return {.required = affinity[requiredField].each(readAffinityTerm),
+          .preferred = affinity[preferredField].each(readWeighted)};
+}
+
+PreferredNodes readPreferredNodes(JsonView weighted) {
+  return {.weight = weighted["weight"].int32().value_or(0),
+          .term = NodeSelectorTerm::read(weighted["preference"])};
+}
+
+TopologySpread readSpread(JsonView spread) {
+  return {
+      .selector = LabelSelector::read(spread["labelSelector"]),
+      .matchLabelKeys = spread["matchLabelKeys"].strings(),
+      .topologyKey = spread["topologyKey"].string(),
+      .maxSkew = spread["maxSkew"].int32().value_or(1),
+      .minDomains = spread["minDomains"].int32().value_or(1),
+      .required = spread["whenUnsatisfiable"].choice({"DoNotSchedule", "ScheduleAnyway"}) != "ScheduleAnyway",
+      .honorsNodeAffinity = spread["nodeAffinityPolicy"].choice({"Honor", "Ignore"}) != "Ignore",
+      .honorsTaints = spread["nodeTaintsPolicy"].choice({"Honor", "Ignore"}) == "Honor"};
+}
+
+std::vector<HostPort> readHostPorts(JsonView spec) {
+  std::vector<JsonView> containers = spec["containers"].items();
+  for (const JsonView container : spec["initContainers"].items()) {
+    if (container["restartPolicy"].text() == "Always") containers.push_back(container);
+  }
+  std::vector<HostPort> ports;
+  for (const JsonView container : containers) {
+    for (const JsonView port : container["ports"].items()) {
+      int number = port["hostPort"].int32().value_or(0);
+      if (number == 0 && spec["hostNetwork"].boolean()) number = port["containerPort"].int32().value_or(0);
+      if (number <= 0) continue;
+      const std::string_view address = port["hostIP"].text();
+      ports.push_back({.protocol = std::string{port["protocol"].choice({"TCP", "UDP", "SCTP"}, "TCP")},
+                       .address = std::string{address == "0.0.0.0" ? "" : address},
+                       .port = number});
+    }
+  }
+  return ports;
+}
+
+void readVolumes(JsonView volumes, PodSpec& spec) {
+  for (const JsonView volume : volumes.items()) {
+    for (const auto& [type, source] : volume.members()) {
+      if (!source) continue;
+      if (type == "persistentVolumeClaim") {
+        spec.volumeClaims.push_back({.name = source["claimName"].string()});
+      } else if (type == "ephemeral") {
+        spec.volumeClaims.push_back({.name = volume["name"].string(), .ephemeral = true});
+      } else if (type == "awsElasticBlockStore") {
+        spec.inlineDisks.push_back({.id = "ebs:" + source["volumeID"].string()});
+      } else if (type == "gcePersistentDisk") {
+        spec.inlineDisks.push_back({"gce:" + source["pdName"].string(), source["readOnly"].boolean()});
+      } else if (type == "iscsi") {
+        spec.inlineDisks.push_back({"iscsi:" + source["iqn"].string(), source["readOnly"].boolean()});
+      } else if (type == "rbd") {
+        spec.inlineDisks.push_back(
+            {fmt::format("rbd:{}/{}", source["pool"].text("rbd"), source["image"].text()),
+             source["readOnly"].boolean()});
+      }
+    }
+  }
+}
+
+JsonView mainContainer(JsonView spec) {
+  const auto containers = spec["containers"].items();
+  for (const JsonView container : containers) {
+    for (const std::string_view section : {"limits", "requests"}) {
+      for (const auto& [name, value] : container["resources"][section].members()) {
+        if (name.find('/') != std::string_view::npos && Quantity::read(value).milli() > 0) return container;
+      }
+    }
+  }
+  return containers.empty() ? JsonView{} : containers.front();
+}
+
+std::size_t hashOf(const PodSpec& spec, JsonView json) {
+  std::size_t hash = spec.nodeSelector.hash() + spec.priority.value_or(0);
+  const auto mix = [&](std::string_view text, std::size_t number = 0) {
+    hash = (hash * 31 + std::hash<std::string_view>{}(text)) * 31 + number;
+  };
+  for (const std::string* text : {&spec.schedulerName, &spec.serviceAccountName, &spec.image}) mix(*text);
+  for (const auto* list : {&spec.command, &spec.args, &spec.schedulingGates, &spec.resourceClaims}) {
+    for (const std::string& text : *list) mix(text);
+  }
+  for (const auto& [name, amount] : spec.requests) mix(name, amount);
+  for (const Toleration& toleration : spec.tolerations) mix(toleration.key), mix(toleration.value);
+  for (const HostPort& port : spec.hostPorts) mix(port.address, port.port);
+  for (const VolumeClaim& claim : spec.volumeClaims) mix(claim.name);
+  for (const InlineDisk& disk : spec.inlineDisks) mix(disk.id);
+  for (const std::string_view field : {"affinity", "topologySpreadConstraints"}) {
+    if (const JsonView value = json[field]) mix(value.dump());
+  }
+  return hash;
+}
+
+/// The specs that are in use. Each holds on to the pool, and leaves it with its last user.
+class SpecPool : public std::enable_shared_from_this<SpecPool> {
+ public:
+  std::shared_ptr<const PodSpec> share(PodSpec spec, std::size_t hash) {
+    const std::scoped_lock lock{mutex_};
+    for (auto [entry, end] = entries_.equal_range(hash); entry != end; ++entry) {
+      if (*entry->second.spec != spec) continue;
+      if (auto shared = entry->second.shared.lock()) return shared;
+    }
+    const auto release = [pool = shared_from_this(), hash](const PodSpec* unused) {
+      pool->forget(unused, hash);
+      delete unused;
+    };
+    std::shared_ptr<const PodSpec> shared{new PodSpec{std::move(spec)}, release};
+    entries_.emplace(hash, Entry{shared.get(), shared});
+    return shared;
+  }
+
+ private:
+  struct Entry {
+    const PodSpec* spec;  ///< Valid while it is listed, even once `shared` has expired.
+    std::weak_ptr<const PodSpec> shared;
+  };
+
+  void forget(const PodSpec* spec, std::size_t hash) {
+    const std::scoped_lock lock{mutex_};
+    const auto [first, end] = entries_.equal_range(hash);
+    entries_.erase(std::find_if(first, end, [&](const auto& entry) { return entry.second.spec == spec; }));
+  }
+
+  std::mutex mutex_;
+  std::unordered_multimap<std::size_t, Entry> entries_;
+};
+
+}  // namespace
+
+std::shared_ptr<const PodSpec> PodSpec::read(JsonView spec, JsonView status) {
+  const auto nameOf = [](JsonView item) { return item["name"].string(); };
+  const JsonView affinity = spec["affinity"];
+  const JsonView main = mainContainer(spec);
+  PodSpec result{
+      .schedulerName = spec["schedulerName"].string("default-scheduler"),
+      .priority = spec["priority"].int32(),
+      .priorityClassName = spec["priorityClassName"].string(),
+      .preemptionPolicy = std::string{spec["preemptionPolicy"].choice({"PreemptLowerPriority", "Never"})},
+      .restartPolicy = spec["restartPolicy"].string("Always"),
+      .serviceAccountName = spec["serviceAccountName"].string("default"),
+      .requests = effectiveRequests(spec, status),
+      .nodeSelector = readStringMap(spec["nodeSelector"]),
+      .tolerations = spec["tolerations"].each(readToleration),
+      .requiredNodes = NodeSelector::read(affinity["nodeAffinity"][requiredField]),
+      .preferredNodes = affinity["nodeAffinity"][preferredField].each(readPreferredNodes),
+      .podAffinity = readPodAffinity(affinity["podAffinity"]),
+      .podAntiAffinity = readPodAffinity(affinity["podAntiAffinity"]),
+      .topologySpread = spec["topologySpreadConstraints"].each(readSpread),
+      .hostPorts = readHostPorts(spec),
+      .schedulingGates = spec["schedulingGates"].each(nameOf),
+      .resourceClaims = spec["resourceClaims"].each(nameOf),
+      .image = main["image"].string(),
+      .command = main["command"].strings(),
+      .args = main["args"].strings()};
+  readVolumes(spec["volumes"], result);
+
+  static const auto pool = std::make_shared<SpecPool>();
+  const std::size_t hash = hashOf(result, spec);
+  return pool->share(std::move(result), hash);
+}
+
+}  // namespace ebb::k8s

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "k8s/quantity.h"
+#include "k8s/selector.h"
+
+namespace ebb::k8s {
+
+struct PreferredNodes {
+  int weight = 0;
+  NodeSelectorTerm term;
+
+  auto operator<=>(const PreferredNodes&) const = default;
+};
+
+struct PodAffinityTerm {
+  std::optional<LabelSelector> selector;
+  /// With neither of these two, the pod's own namespace.
+  std::vector<std::string> namespaces;
+  std::optional<LabelSelector> namespaceSelector;
+  std::string topologyKey;
+  std::vector<std::string> matchLabelKeys;
+  std::vector<std::string> mismatchLabelKeys;
+  int weight = 0;  ///< Of a preferred term.
+
+  auto operator<=>(const PodAffinityTerm&) const = default;
+};
+
+struct PodAffinity {
+  std::vector<PodAffinityTerm> required;
+  std::vector<PodAffinityTerm> preferred;
+
+  auto operator<=>(const PodAffinity&) const = default;
+};
+
+struct TopologySpread {
+  std::optional<LabelSelector> selector;
+  std::vector<std::string> matchLabelKeys;
+  std::string topologyKey;
+  int maxSkew = 1;
+  int minDomains = 1;
+  bool required = true;  ///< DoNotSchedule
+  bool honorsNodeAffinity = true;
+  bool honorsTaints = false;
+
+  auto operator<=>(const TopologySpread&) const = default;
+};
+
+struct HostPort {
+  std::string protocol;
+  std::string address;  ///< Empty for all of the node's.
+  int port = 0;
+
+  auto operator<=>(const HostPort&) const = default;
+};
+
+struct VolumeClaim {
+  /// The claim's. For a generic ephemeral volume the volume's, and its claim is named POD-VOLUME.
+  std::string name;
+  bool ephemeral = false;
+
+  auto operator<=>(const VolumeClaim&) const = default;
+};
+
+/// A disk named in the spec itself, which the pods of one node may share only if all just read it.
+struct InlineDisk {
+  std::string id;
+  bool readOnly = false;
+
+  auto operator<=>(const InlineDisk&) const = default;
+};
+
+/// What ebb uses of a pod's spec, but for `nodeName`: that is on the Pod, so that replicas can share one
+/// spec.
+struct PodSpec {
+  std::string schedulerName;
+  std::optional<std::int32_t> priority;  ///< The API server sets it on pods, but not on templates.
+  std::string priorityClassName;
+  std::string preemptionPolicy;  ///< Empty where the priority class decides.
+  std::string restartPolicy;
+  std::string serviceAccountName;
+  /// What the kubelet sets aside for the whole pod.
+  ResourceList requests;
+
+  StringMap nodeSelector;
+  std::vector<Toleration> tolerations;
+  std::optional<NodeSelector> requiredNodes;
+  std::vector<PreferredNodes> preferredNodes;
+  PodAffinity podAffinity;
+  PodAffinity podAntiAffinity;
+  std::vector<TopologySpread> topologySpread;
+  std::vector<HostPort> hostPorts;
+  std::vector<std::string> schedulingGates;
+  std::vector<VolumeClaim> volumeClaims;
+  std::vector<InlineDisk> inlineDisks;
+  std::vector<std::string> resourceClaims;
+
+  /// Of the main container: the first that asks for an extended resource, else the first.
+  std::string image;
+  std::vector<std::string> command;
+  std::vector<std::string> args;
+
+  bool operator==(const PodSpec&) const = default;
+
+  /// Never null. Specs that are written alike share one value, so equal pointers are a quick test of
+  /// equality. A pod's `status` tells of resizes in place.
+  static std::shared_ptr<const PodSpec> read(JsonView spec, JsonView status = {});
+};
+
+}  // namespace ebb::k8s
