@@ -54,7 +54,7 @@ class Admission {
     if (!job.blocked.empty()) {
       standing.wait = Wait{WaitKind::blocked, job.blocked};
     } else {
-      if (round_.seating.ledger().hasReservation()) {
+      if (round_.seating.ledger().hasReservation() && !(job.gang && isRunning(job))) {
         standing.backfillsUntil = job.forecast.timeKnown ? expectedEnd(round_.snapshot, job) : Time::max();
       }
       for (const Unit& unit : unitsOf(round_, id)) {

@@ -1,0 +1,1 @@
+ebb_tests(optimizer_tests LINK ebb_test_planning)

@@ -1,0 +1,1 @@
+ebb_layer(ebb_test_planning PUBLIC ebb_optimizer)
