@@ -9,6 +9,9 @@
 
 namespace ebb::controller {
 
+/// Tells a provisioner which node a claim's volume is for.
+constexpr std::string_view selectedNodeAnnotation = "volume.kubernetes.io/selected-node";
+
 /// The objects that decide where a pod may go. The pointers are valid for one cycle.
 struct PlacementObjects {
   /// In the order of `Snapshot::nodes`.
