@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "simulator/trace/trace.h"
+
+namespace ebb::bench {
+
+struct Load {
+  std::string_view name;
+  std::vector<simulator::Trace> traces;
+};
+
+/// The same jobs at other loads and in other patterns of arrival. There must be an even number of traces.
+std::vector<Load> otherLoads(const std::vector<simulator::Trace>& traces);
+
+}  // namespace ebb::bench

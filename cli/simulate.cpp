@@ -1,0 +1,240 @@
+#include <algorithm>
+#include <cmath>
+#include <memory>
+
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+#include "cli/output.h"
+#include "simulator/output/report.h"
+#include "simulator/output/tables.h"
+#include "simulator/simulation.h"
+#include "text/file.h"
+#include "text/numbers.h"
+#include "text/strings.h"
+
+namespace ebb::cli {
+namespace {
+
+using namespace simulator;
+
+struct Request {
+  TraceFiles files;
+  Settings settings;
+  std::vector<PolicyKind> policies;
+  std::string jobsCsv;
+  std::string report;
+  Format format = Format::table;
+};
+
+template <typename Integer>
+Command::Parser wholeNumber(Integer& value, std::int64_t min, std::int64_t max) {
+  return [&value, min, max](const std::string& given) -> Result<> {
+    const auto number = text::parseInteger(given);
+    if (!number || *number < min || *number > max) {
+      return fail("{} is not a whole number from {} to {}", text::quote(given), min, max);
+    }
+    value = static_cast<Integer>(*number);
+    return {};
+  };
+}
+
+Result<> parseSeconds(std::string_view given, Seconds min, Seconds& value) {
+  const auto time = text::parseDuration(given);
+  if (!time || *time < min || *time > std::chrono::days{1}) {
+    return fail("{} is not a time from {} seconds to a day, such as 30 or 2m", text::quote(given),
+                min.count());
+  }
+  value = *time;
+  return {};
+}
+
+/// "30", or "bert=103,cifar10=24", or both.
+Command::Parser timesByApplication(ByApplication& times) {
+  return [&times](const std::string& given) -> Result<> {
+    for (const auto part : text::split(given, ',')) {
+      const auto equals = part.rfind('=');
+      const bool bare = equals == std::string_view::npos;
+      Seconds& time = bare ? times.otherwise : times.named[std::string{text::trim(part.substr(0, equals))}];
+      if (auto parsed = parseSeconds(bare ? part : part.substr(equals + 1), Seconds{0}, time); !parsed)
+        return parsed;
+    }
+    return {};
+  };
+}
+
+Result<> parsePolicies(const std::string& given, std::vector<PolicyKind>& policies) {
+  const auto add = [&](const PolicyKind& kind) {
+    if (std::ranges::count(policies, kind.name, &PolicyKind::name) == 0) policies.push_back(kind);
+  };
+  for (const auto name : text::split(given, ',')) {
+    if (name == "all") {
+      std::ranges::for_each(policyKinds(), add);
+      continue;
+    }
+    const auto kind = findPolicy(name);
+    if (!kind) return fail("{}, or all", kind.error().message);
+    add(*kind);
+  }
+  return {};
+}
+
+Result<> parseEstimationError(const std::string& given, double& error) {
+  const auto share = text::parseNumber(given);
+  if (!share || *share < 0 || *share >= 1) {
+    return fail("{} is not a share from 0 to below 1, such as 0.2", text::quote(given));
+  }
+  error = *share;
+  return {};
+}
+
+/// A slip in a name would otherwise leave the default in force without a word.
+Result<> checkApplications(std::string_view flag, const ByApplication& times, const Trace& trace) {
+  for (const auto& [name, time] : times.named) {
+    if (std::ranges::count(trace.applications, name) == 0) {
+      return fail("{}: {} is not an application; expected {}", flag, text::quote(name),
+                  text::join(trace.applications, ", "));
+    }
+  }
+  return {};
+}
+
+/// A line on standard error, if that is a terminal, which is wiped when the object goes.
+class ProgressBar {
+ public:
+  ProgressBar(std::string_view label, std::size_t total) : label_{label}, total_{total} { show(0); }
+  ~ProgressBar() {
+    if (visible_) std::fputs("\r\033[K", stderr);
+  }
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+
+  void show(std::size_t done) const {
+    constexpr std::size_t width = 30;
+    if (!visible_) return;
+    fmt::print(stderr, "\r{:<8} [{:<{}}] {}/{} jobs", label_, std::string(done * width / total_, '#'), width,
+               done, total_);
+  }
+
+ private:
+  std::string_view label_;
+  std::size_t total_;
+  bool visible_ = isatty(STDERR_FILENO) != 0;
+};
+
+nlohmann::ordered_json toDocument(const Outcome& outcome) {
+  const auto rounded = [](double value) { return std::round(value * 1000) / 1000; };
+  const Summary summary = summarise(outcome);
+  return {{"policy", outcome.policy},
+          {"finished", summary.finished},
+          {"meanJctSeconds", rounded(summary.meanJct.count())},
+          {"medianJctSeconds", rounded(summary.medianJct.count())},
+          {"p99JctSeconds", rounded(summary.p99Jct.count())},
+          {"makespanSeconds", rounded(summary.makespan.count())},
+          {"gpuHours", rounded(summary.gpuHours)},
+          {"restartsPerJob", rounded(summary.restartsPerJob)}};
+}
+
+void print(const std::vector<Outcome>& outcomes, Format format) {
+  if (format == Format::table) {
+    fmt::print("{}", text::formatTable(comparisonRows(outcomes)));
+    return;
+  }
+  auto document = toDocument(outcomes.front());
+  if (outcomes.size() > 1) {
+    for (const auto& outcome : outcomes) document["policies"].push_back(toDocument(outcome));
+  }
+  printDocument(document, format);
+}
+
+Result<> writeFiles(const Request& request, const Trace& trace, const std::vector<Outcome>& outcomes) {
+  if (!request.jobsCsv.empty()) {
+    if (auto written = text::writeFile(request.jobsCsv, formatJobsCsv(trace, outcomes)); !written)
+      return written;
+  }
+  if (request.report.empty()) return {};
+  return text::writeFile(request.report, formatReport(trace, request.settings, outcomes));
+}
+
+Exit run(Request request) {
+  const bool example = request.files.workload.empty();
+  if (example && !request.files.profiles.empty())
+    return complain(Exit::badInput, {"--profiles needs --workload"});
+  if (request.policies.empty()) {
+    request.policies.assign(policyKinds().begin(), example ? policyKinds().end() : policyKinds().begin() + 1);
+  }
+  const auto trace = readTrace(request.files);
+  if (!trace) return complain(Exit::badInput, trace.error());
+  if (const auto known = checkApplications("--restart-seconds", request.settings.restart, *trace); !known) {
+    return complain(Exit::badInput, known.error());
+  }
+
+  std::vector<Outcome> outcomes;
+  for (const auto& policy : request.policies) {
+    auto outcome = [&] {
+      const ProgressBar bar{policy.name, trace->jobs.size()};
+      return simulate(*trace, request.settings, policy, [&](std::size_t finished) { bar.show(finished); });
+    }();
+    if (!outcome) return complain(Exit::badInput, outcome.error());
+    outcomes.push_back(std::move(*outcome));
+  }
+  print(outcomes, request.format);
+  const auto written = writeFiles(request, *trace, outcomes);
+  return written ? Exit::done : complain(Exit::failed, written.error());
+}
+
+void define(Command& ebb) {
+  const auto request = std::make_shared<Request>();
+  Settings& settings = request->settings;
+  Command command =
+      ebb.subcommand("simulate", "Replay a trace of jobs, and compare scheduling policies on it");
+  command
+      .option("--workload", "FILE", request->files.workload,
+              "CSV of name,time,application,num_replicas,batch_size (default: a built-in example)")
+      .option("--profiles", "DIR", request->files.profiles, "A folder of measurements for each application")
+      .option("--applications", "FILE", request->files.applications,
+              "CSV of what the profiles leave out (default: applications.csv among them, or a built-in one)")
+      .option("--nodes", "N", wholeNumber(settings.cluster.nodes, 1, 10'000),
+              "Nodes in the cluster (default: 16)")
+      .option("--gpus-per-node", "G", wholeNumber(settings.cluster.gpusPerNode, 1, 128),
+              "GPUs in each node (default: 4)")
+      .option(
+          "--policy", "NAMES",
+          [&policies = request->policies](const std::string& given) {
+            return parsePolicies(given, policies);
+          },
+          "ebb, optimus, tiresias, fifo, drf or srtf; several with commas; or all (default: ebb, and all for "
+          "the example)")
+      .flag("--tune-batch", settings.tuneBatch, "Let the ebb policy choose each job's batch size")
+      .flag("--oracle", settings.oracle, "Give the ebb policy the true curves, to show what learning costs")
+      .option(
+          "--interval", "S",
+          [&settings](const std::string& given) {
+            return parseSeconds(given, Seconds{1}, settings.interval);
+          },
+          "Seconds between scheduling rounds (default: 60)")
+      .option("--restart-seconds", "S", timesByApplication(settings.restart),
+              "What a change of placement costs: 30 (the default), or by application, as in bert=103,ncf=25")
+      .option(
+          "--estimation-error", "X",
+          [&settings](const std::string& given) {
+            return parseEstimationError(given, settings.estimationError);
+          },
+          "Make the speeds that policies are told wrong by up to this share, such as 0.2")
+      .option("--seed", "N", wholeNumber(settings.seed, 0, std::numeric_limits<std::int64_t>::max()),
+              "Seeds the estimation error (default: 1)")
+      .option("--jobs-csv", "FILE", request->jobsCsv, "Write a row for each policy and job")
+      .option("--report", "FILE", request->report, "Write a self-contained HTML page with charts");
+  addOutputOption(command, request->format);
+  command
+      .examples(R"(
+        ebb simulate
+        ebb simulate --tune-batch --report report.html
+        ebb simulate --workload jobs.csv --profiles profiles --nodes 8 --policy ebb,optimus -o json)")
+      .action([request] { return run(*request); });
+}
+
+const Subcommand simulateCommand{30, define};
+
+}  // namespace
+}  // namespace ebb::cli

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "optimizer/forecast.h"
+
+// What a job's user knows of it, and so what any policy may know.
+namespace ebb::simulator {
+
+using optimizer::Batch;
+using optimizer::Seconds;
+using JobId = optimizer::Id<struct TraceJobTag>;
+
+/// What every job of one application has in common.
+struct Limits {
+  int epochs = 1;
+  int baseBatch = 1;
+  int largestBatch = 1;
+  int minLocalBatch = 1;
+  int maxLocalBatch = 1;
+  int maxGpus = 1;
+  bool tunable = true;
+
+  /// The most GPUs that a global batch can be spread over.
+  int gpusFor(int batch) const;
+  /// How a job that is asked for a global batch runs it on `gpus`. Rounding may change the batch a little.
+  Batch split(int batch, int gpus) const;
+};
+
+struct JobSpec {
+  std::string name;
+  std::string application;
+  /// From the start of the trace.
+  Seconds submitted{0};
+  /// The size that the user asked for, which binds only rigid policies.
+  int replicas = 1;
+  int batch = 1;
+  Limits limits;
+  /// The file and row that it came from.
+  std::string where;
+
+  /// Its `batch-size` annotation. Tuning only raises a batch, so a job that allows it starts from the base.
+  int annotatedBatch(bool tuning) const { return tuning && limits.tunable ? limits.baseBatch : batch; }
+  /// The largest batch that it may be given.
+  int largestBatch(bool tuning) const { return tuning && limits.tunable ? limits.largestBatch : batch; }
+};
+
+/// The node of each replica. A replica takes one GPU.
+using Placement = std::vector<int>;
+
+/// How many replicas each node has, in order of first use.
+std::vector<int> gpusByNode(const Placement& placement);
+
+/// The same for `gpus` replicas that fill one node after another.
+std::vector<int> packed(int gpus, int gpusPerNode);
+
+}  // namespace ebb::simulator

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "simulator/job.h"
+
+namespace ebb::simulator {
+
+/// A stretch for which a job held one placement.
+struct Stint {
+  Seconds from{0};
+  Seconds to{0};
+  int gpus = 0;
+  int nodes = 0;
+};
+
+struct JobOutcome {
+  Seconds submitted{0};
+  Seconds finished{0};
+  /// At least one.
+  std::vector<Stint> stints;
+
+  Seconds completionTime() const { return finished - submitted; }
+  /// Time without a GPU.
+  Seconds waited() const;
+  double gpuHours() const;
+  /// The first start does not count.
+  int restarts() const { return static_cast<int>(stints.size()) - 1; }
+};
+
+/// What one policy made of a trace.
+struct Outcome {
+  std::string policy;
+  optimizer::Table<JobId, JobOutcome> jobs;
+
+  /// Ascending.
+  std::vector<Seconds> completionTimes() const;
+};
+
+struct Summary {
+  int finished = 0;
+  Seconds meanJct{0};
+  Seconds medianJct{0};
+  Seconds p99Jct{0};
+  /// From the first submission to the last completion.
+  Seconds makespan{0};
+  double gpuHours = 0;
+  double restartsPerJob = 0;
+};
+
+Summary summarise(const Outcome& outcome);
+
+/// The value that `share` of the ascending values lie below, interpolated between the nearest two.
+Seconds quantile(const std::vector<Seconds>& ascending, double share);
+
+}  // namespace ebb::simulator

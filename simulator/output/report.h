@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+
+#include "simulator/outcome.h"
+#include "simulator/settings.h"
+#include "simulator/trace/trace.h"
+
+namespace ebb::simulator {
+
+/// One HTML page that loads nothing and runs no script: the comparison, the distribution of completion times,
+/// and each policy's GPUs over time.
+std::string formatReport(const Trace& trace, const Settings& settings, std::span<const Outcome> outcomes);
+
+}  // namespace ebb::simulator

@@ -1,0 +1,41 @@
+#include "simulator/output/tables.h"
+
+#include <algorithm>
+
+namespace ebb::simulator {
+
+std::vector<text::Row> comparisonRows(std::span<const Outcome> outcomes) {
+  const auto seconds = [](Seconds time) { return fmt::format("{:.0f}s", time.count()); };
+  std::vector<text::Row> rows{
+      {"POLICY", "FINISHED", "MEAN JCT", "MEDIAN JCT", "P99 JCT", "MAKESPAN", "GPU-HOURS", "RESTARTS/JOB"}};
+  if (outcomes.size() > 1) rows.front().emplace_back("RELATIVE JCT");
+  for (const auto& outcome : outcomes) {
+    const Summary summary = summarise(outcome);
+    rows.push_back({outcome.policy, std::to_string(summary.finished), seconds(summary.meanJct),
+                    seconds(summary.medianJct), seconds(summary.p99Jct), seconds(summary.makespan),
+                    fmt::format("{:.1f}", summary.gpuHours), fmt::format("{:.2f}", summary.restartsPerJob)});
+    if (outcomes.size() > 1) {
+      rows.back().push_back(fmt::format("{:.2f}", summary.meanJct / summarise(outcomes.front()).meanJct));
+    }
+  }
+  return rows;
+}
+
+std::string formatJobsCsv(const Trace& trace, std::span<const Outcome> outcomes) {
+  const auto seconds = [](Seconds time) { return fmt::format("{:.2f}", time.count()); };
+  std::vector<text::Row> rows{{"policy", "name", "application", "submitted", "started", "finished",
+                               "jct_seconds", "waited_seconds", "gpu_hours", "max_gpus", "restarts"}};
+  for (const auto& outcome : outcomes) {
+    for (const JobId id : trace.jobs.ids()) {
+      const JobOutcome& job = outcome.jobs[id];
+      rows.push_back({outcome.policy, trace.jobs[id].name, trace.jobs[id].application, seconds(job.submitted),
+                      seconds(job.stints.front().from), seconds(job.finished), seconds(job.completionTime()),
+                      seconds(job.waited()), fmt::format("{:.4f}", job.gpuHours()),
+                      std::to_string(std::ranges::max(job.stints, {}, &Stint::gpus).gpus),
+                      std::to_string(job.restarts())});
+    }
+  }
+  return text::formatCsv(rows);
+}
+
+}  // namespace ebb::simulator

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+
+#include "simulator/outcome.h"
+#include "simulator/trace/trace.h"
+#include "text/table.h"
+
+namespace ebb::simulator {
+
+/// A heading, and a row for each policy. With several, mean completion times are compared with the first's.
+std::vector<text::Row> comparisonRows(std::span<const Outcome> outcomes);
+
+/// A row for each policy and job.
+std::string formatJobsCsv(const Trace& trace, std::span<const Outcome> outcomes);
+
+}  // namespace ebb::simulator

@@ -1,0 +1,186 @@
+#include "simulator/policies/baselines.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace ebb::simulator {
+namespace {
+
+using Jobs = std::span<const JobView>;
+using Sizes = std::vector<int>;
+
+/// Positions in `jobs`, by ascending key, and then in order of submission.
+template <typename Key>
+std::vector<std::size_t> orderBy(Jobs jobs, Key key) {
+  std::vector<std::pair<double, std::size_t>> keyed;
+  for (std::size_t i = 0; i < jobs.size(); ++i) keyed.emplace_back(key(i), i);
+  std::ranges::sort(keyed);
+  std::vector<std::size_t> order;
+  for (const auto& [value, i] : keyed) order.push_back(i);
+  return order;
+}
+
+class Baseline : public Policy {
+ public:
+  Baseline(const Settings& settings, const Oracle& oracle) : cluster_{settings.cluster}, oracle_{oracle} {}
+
+  std::vector<Assignment> decide(Seconds /*now*/, Jobs jobs) final {
+    const Sizes sizes = size(jobs);
+    std::vector<Assignment> assignments(jobs.size());
+    std::vector<int> free(static_cast<std::size_t>(cluster_.nodes), cluster_.gpusPerNode);
+    for (std::size_t i = 0; i < jobs.size(); ++i) {
+      if (sizes[i] != jobs[i].gpus()) continue;
+      assignments[i].placement = jobs[i].placement;
+      for (const int node : jobs[i].placement) --free[static_cast<std::size_t>(node)];
+    }
+    for (const std::size_t i : orderBy(jobs, [&](std::size_t job) { return sizes[job]; })) {
+      Placement& placement = assignments[i].placement;
+      while (std::ssize(placement) < sizes[i]) {
+        const auto roomiest = std::ranges::max_element(free);
+        const int taken = std::min(*roomiest, sizes[i] - static_cast<int>(placement.size()));
+        placement.insert(placement.end(), static_cast<std::size_t>(taken),
+                         static_cast<int>(roomiest - free.begin()));
+        *roomiest -= taken;
+      }
+    }
+    return assignments;
+  }
+
+ protected:
+  /// Together, no more than the cluster has.
+  virtual Sizes size(Jobs jobs) const = 0;
+
+  int gpus() const { return cluster_.gpus(); }
+  const Training& truth(const JobView& job) const { return oracle_[job.id]; }
+
+  /// On nodes that are filled one after another.
+  Seconds stepTime(const JobView& job, int replicas) const {
+    const auto counts = packed(replicas, cluster_.gpusPerNode);
+    const Batch batch = job.spec->limits.split(job.spec->batch, replicas);
+    return truth(job).profile().pass(counts, batch.local).step(batch.passes) /
+           truth(job).speedError(replicas, static_cast<int>(counts.size()));
+  }
+
+  /// Gives each job in turn the size that it asked for, if that still fits.
+  Sizes admit(Jobs jobs, const std::vector<std::size_t>& order) const {
+    Sizes sizes(jobs.size());
+    int free = gpus();
+    for (const std::size_t i : order) {
+      if (jobs[i].spec->replicas <= free) free -= sizes[i] = jobs[i].spec->replicas;
+    }
+    return sizes;
+  }
+
+  /// Gives a GPU to each job in turn, and each next one to the largest positive `gain(job, size)`.
+  template <typename Gain>
+  Sizes grow(Jobs jobs, Gain gain) const {
+    Sizes sizes(jobs.size());
+    std::vector<double> gains(std::min(jobs.size(), static_cast<std::size_t>(gpus())));
+    const auto give = [&](std::size_t i) {
+      const JobSpec& spec = *jobs[i].spec;
+      gains[i] = ++sizes[i] < spec.limits.gpusFor(spec.batch) ? gain(jobs[i], sizes[i]) : 0;
+    };
+    for (std::size_t i = 0; i < gains.size(); ++i) give(i);
+    for (int free = gpus() - static_cast<int>(gains.size()); free > 0; --free) {
+      const auto best = std::ranges::max_element(gains);
+      if (best == gains.end() || *best <= 0) break;
+      give(static_cast<std::size_t>(best - gains.begin()));
+    }
+    return sizes;
+  }
+
+ private:
+  Cluster cluster_;
+  const Oracle& oracle_;
+};
+
+class Optimus : public Baseline {
+  using Baseline::Baseline;
+
+  Sizes size(Jobs jobs) const override {
+    return grow(jobs, [&](const JobView& job, int replicas) {
+      return (stepTime(job, replicas) - stepTime(job, replicas + 1)).count() * iterationsLeft(job);
+    });
+  }
+
+  /// From the start of the epoch that the job is in.
+  double iterationsLeft(const JobView& job) const {
+    const auto upTo = [&](int epochs) {
+      return epochs == 0 ? 0 : truth(job).profile().epoch(epochs - 1, job.spec->batch).iterations;
+    };
+    return std::max(1.0, upTo(job.spec->limits.epochs) - upTo(static_cast<int>(truth(job).epochsDone())));
+  }
+};
+
+class Drf : public Baseline {
+  using Baseline::Baseline;
+
+  Sizes size(Jobs jobs) const override {
+    return grow(jobs, [](const JobView& /*job*/, int replicas) { return 1.0 / replicas; });
+  }
+};
+
+class Rigid : public Baseline {
+ public:
+  using Baseline::Baseline;
+  bool rigid() const final { return true; }
+};
+
+class Tiresias : public Rigid {
+  using Rigid::Rigid;
+
+  Sizes size(Jobs jobs) const override {
+    constexpr Seconds threshold = std::chrono::hours{16};
+    return admit(jobs, orderBy(jobs, [&](std::size_t i) { return jobs[i].service >= threshold ? 1 : 0; }));
+  }
+};
+
+class Fifo : public Rigid {
+  using Rigid::Rigid;
+
+  Sizes size(Jobs jobs) const override {
+    Sizes sizes(jobs.size());
+    int free = gpus();
+    for (std::size_t i = 0; i < jobs.size() && jobs[i].spec->replicas <= free; ++i) {
+      free -= sizes[i] = jobs[i].spec->replicas;
+    }
+    return sizes;
+  }
+};
+
+class Srtf : public Rigid {
+  using Rigid::Rigid;
+
+  Sizes size(Jobs jobs) const override {
+    return admit(jobs, orderBy(jobs, [&](std::size_t i) {
+                   const JobView& job = jobs[i];
+                   const double steps =
+                       truth(job).profile().stepsLeft(truth(job).epochsDone(), job.spec->batch);
+                   return stepTime(job, job.spec->replicas).count() * steps;
+                 }));
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Policy> makeOptimus(const Settings& settings, const Oracle& oracle) {
+  return std::make_unique<Optimus>(settings, oracle);
+}
+
+std::unique_ptr<Policy> makeTiresias(const Settings& settings, const Oracle& oracle) {
+  return std::make_unique<Tiresias>(settings, oracle);
+}
+
+std::unique_ptr<Policy> makeFifo(const Settings& settings, const Oracle& oracle) {
+  return std::make_unique<Fifo>(settings, oracle);
+}
+
+std::unique_ptr<Policy> makeDrf(const Settings& settings, const Oracle& oracle) {
+  return std::make_unique<Drf>(settings, oracle);
+}
+
+std::unique_ptr<Policy> makeSrtf(const Settings& settings, const Oracle& oracle) {
+  return std::make_unique<Srtf>(settings, oracle);
+}
+
+}  // namespace ebb::simulator

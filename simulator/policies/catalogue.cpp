@@ -1,0 +1,33 @@
+#include "simulator/policies/catalogue.h"
+
+#include "simulator/policies/baselines.h"
+#include "simulator/policies/planned.h"
+#include "simulator/policies/true_forecasts.h"
+#include "text/strings.h"
+
+namespace ebb::simulator {
+namespace {
+
+/// The oracle goes no further than this, unless the user asks for it.
+std::unique_ptr<Policy> makeEbb(const Settings& settings, const Oracle& oracle) {
+  return makePlanned(settings.cluster, settings.tuneBatch,
+                     settings.oracle ? makeTrueForecasts(settings, oracle) : makeLearnedForecasts());
+}
+
+constexpr PolicyKind kinds[] = {{"ebb", makeEbb},   {"optimus", makeOptimus}, {"tiresias", makeTiresias},
+                                {"fifo", makeFifo}, {"drf", makeDrf},         {"srtf", makeSrtf}};
+
+}  // namespace
+
+std::span<const PolicyKind> policyKinds() { return kinds; }
+
+Result<PolicyKind> findPolicy(std::string_view name) {
+  std::vector<std::string> names;
+  for (const auto& kind : kinds) {
+    if (kind.name == text::lower(name)) return kind;
+    names.emplace_back(kind.name);
+  }
+  return fail("{} is not a policy; expected {}", text::quote(name), text::join(names, ", "));
+}
+
+}  // namespace ebb::simulator

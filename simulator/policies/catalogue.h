@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "simulator/training.h"
+
+namespace ebb::simulator {
+
+struct PolicyKind {
+  std::string_view name;
+  /// Both arguments outlive the policy.
+  std::unique_ptr<Policy> (*make)(const Settings& settings, const Oracle& oracle);
+};
+
+/// `ebb` comes first.
+std::span<const PolicyKind> policyKinds();
+
+Result<PolicyKind> findPolicy(std::string_view name);
+
+}  // namespace ebb::simulator

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "optimizer/learning/tracker.h"
+#include "simulator/job.h"
+
+namespace ebb::simulator {
+
+/// A job that has been submitted and has not finished, as a scheduler would see it.
+struct JobView {
+  JobId id;
+  const JobSpec* spec = nullptr;
+  /// Empty while it waits.
+  Placement placement;
+  /// When it was submitted, or its placement last changed.
+  Seconds changed{0};
+  /// GPU time held so far.
+  Seconds service{0};
+
+  int gpus() const { return static_cast<int>(placement.size()); }
+};
+
+struct Assignment {
+  Placement placement;
+  /// The global batch. Changing it costs no restart. 0 stands for the user's.
+  int batch = 0;
+};
+
+/// A scheduler. It is told nothing but what passes through here, unless it is built with an `Oracle`.
+class Policy {
+ public:
+  virtual ~Policy() = default;
+
+  /// Whether it runs each job at `JobSpec::replicas` or not at all.
+  virtual bool rigid() const { return false; }
+  /// One assignment for each of `jobs`, which are in order of submission.
+  virtual std::vector<Assignment> decide(Seconds now, std::span<const JobView> jobs) = 0;
+  virtual void reported(JobId /*job*/, const optimizer::Report& /*report*/) {}
+  virtual void finished(JobId /*job*/) {}
+};
+
+}  // namespace ebb::simulator

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "simulator/job.h"
+#include "simulator/trace/folder.h"
+
+namespace ebb::simulator {
+
+/// One pass over a local batch, and the part of it that is spent exchanging gradients.
+struct Pass {
+  double seconds = 0;
+  double syncSeconds = 0;
+
+  /// Gradients are exchanged in the last pass only.
+  Seconds step(int passes) const { return Seconds{seconds + (passes - 1) * (seconds - syncSeconds)}; }
+};
+
+/// One epoch at one global batch.
+struct Epoch {
+  /// Steps from the start of training to the end of the epoch.
+  double iterations = 0;
+  /// The squared norm of the gradient, and its variance at the base batch.
+  double gradSqr = 0;
+  double gradVar = 0;
+};
+
+/// How an application really runs: measurements in the format of Pollux (Qiao et al., OSDI 2021), with
+/// straight lines between them and the end values beyond. Progress is counted in steps at the base batch.
+class Profile {
+ public:
+  /// `facts` is the application's row of applications.csv, or null.
+  static Result<Profile> read(const Folder& folder, const text::CsvRow* facts);
+
+  const Limits& limits() const { return limits_; }
+  Pass pass(const std::vector<int>& gpusByNode, int localBatch) const;
+  /// Epochs are numbered from 0.
+  Epoch epoch(int number, int batch) const;
+  /// The progress that one step makes.
+  double gain(int epochNumber, int batch) const;
+  /// The progress at which an epoch starts. Training ends at `progressAt(limits().epochs)`.
+  double progressAt(int epochNumber) const { return epochStarts_[static_cast<std::size_t>(epochNumber)]; }
+  /// Steps from a point of training, in epochs, to its end.
+  double stepsLeft(double epochsDone, int batch) const;
+
+ private:
+  using ByLocalBatch = std::map<int, Pass>;
+
+  Result<> readPasses(const Folder& folder);
+  Result<> readEpochs(const Folder& folder);
+  Result<> readValidation(const text::Csv& csv, int batch);
+  Result<> applyFacts(const text::CsvRow& facts);
+
+  Limits limits_;
+  std::map<std::vector<int>, ByLocalBatch> byPlacement_;
+  std::map<int, std::map<int, ByLocalBatch>> byNodesAndGpus_;
+  std::map<int, std::vector<Epoch>> epochsByBatch_;
+  std::vector<double> epochStarts_{0};
+};
+
+}  // namespace ebb::simulator

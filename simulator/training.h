@@ -1,0 +1,53 @@
+#pragma once
+
+#include "simulator/policies/policy.h"
+#include "simulator/settings.h"
+#include "simulator/trace/trace.h"
+
+namespace ebb::simulator {
+
+/// The training program of one job: it makes progress at its true speed, and reports as a real one would.
+class Training {
+ public:
+  /// The trace and the settings must outlive it.
+  Training(JobId id, const Trace& trace, const Settings& settings);
+
+  /// Starts again on these GPUs, after the restart time. With none, it stops.
+  void restart(Seconds now, std::vector<int> gpusByNode);
+  void setBatch(int batch);
+  /// Runs up to `end`, or to the end of training if that comes first, and reports to `listener`.
+  void runUntil(Seconds end, Policy& listener);
+
+  const JobSpec& spec() const { return *spec_; }
+  const Profile& profile() const { return *profile_; }
+  std::optional<Seconds> finishedAt() const { return finishedAt_; }
+  double epochsDone() const;
+  /// What a policy that is told the job's speed at this size is told, over the truth. It never changes, so it
+  /// cannot be averaged away.
+  double speedError(int gpus, int nodes) const;
+
+ private:
+  optimizer::Report report() const;
+
+  JobId id_;
+  const JobSpec* spec_;
+  const Profile* profile_;
+  const Settings* settings_;
+
+  std::vector<int> gpusByNode_;
+  int gpus_ = 0;
+  Batch batch_;
+  Pass pass_;
+  /// The time that it has run up to, or at which its restart ends.
+  Seconds clock_{0};
+  Seconds nextReport_{0};
+  int epoch_ = 0;
+  double progress_ = 0;
+  double steps_ = 0;
+  std::optional<Seconds> finishedAt_;
+};
+
+/// Every job's program, for the policies that are defined to know the truth.
+using Oracle = optimizer::Table<JobId, Training>;
+
+}  // namespace ebb::simulator
