@@ -1,0 +1,1 @@
+ebb_layer(ebb_config PUBLIC ebb_k8s)
