@@ -210,6 +210,13 @@ void Tracker::observe(Time now, const TrainingSpec& spec, Profile& profile) {
   timedByProgress_ = true;
 }
 
+void Tracker::restore(double epoch, const std::vector<LossPoint>& losses) {
+  if (last_) return;
+  restoredEpoch_ = epoch;
+  losses_ = losses;
+  ++lossRevision_;
+}
+
 void Tracker::finished(const TrainingSpec& spec, Profile& profile) const {
   if (const double epochs = epochsDone(spec); epochs > 0) profile.addFinished(epochs);
 }
@@ -220,7 +227,7 @@ void Tracker::setLossCurve(const std::optional<LossCurve>& curve, const Converge
 }
 
 double Tracker::epochsDone(const TrainingSpec& spec) const {
-  if (!last_) return spec.progress;
+  if (!last_) return std::max(spec.progress, restoredEpoch_.value_or(0));
   const std::optional<double> steps = stepsPerEpoch(spec);
   if (!steps || last_->epoch != std::floor(last_->epoch)) return last_->epoch;
   return last_->epoch + std::min(stepsIntoEpoch_ / *steps, 0.99);

@@ -46,6 +46,8 @@ class Tracker {
   void report(const Report& report, const TrainingSpec& spec, Profile& profile);
   /// To be called each cycle. Changes in `spec.progress` are the speed samples of a job that does not report.
   void observe(Time now, const TrainingSpec& spec, Profile& profile);
+  /// Takes up where an earlier tracker of the job left off, unless this one has had a report.
+  void restore(double epoch, const std::vector<LossPoint>& losses);
   /// The job has succeeded.
   void finished(const TrainingSpec& spec, Profile& profile) const;
 
@@ -65,6 +67,8 @@ class Tracker {
   bool profiling() const { return profiling_.value_or(false); }
   /// Its speed at the present size is in the profile.
   bool measured() const { return stretch_.measured; }
+  /// Its epoch comes from a report, to this tracker or an earlier one.
+  bool reportedEpoch() const { return last_ || restoredEpoch_; }
   double epochsDone(const TrainingSpec& spec) const;
   /// In steps at the user's batch size: from the spec, or reported, or counted.
   std::optional<double> stepsPerEpoch(const TrainingSpec& spec) const;
@@ -112,6 +116,7 @@ class Tracker {
   /// Where the job was when it was last resized, until the cost of that is known.
   std::optional<Mark> interrupted_;
 
+  std::optional<double> restoredEpoch_;
   std::optional<double> progress_;
   bool progressMoved_ = false;
   bool timedByProgress_ = false;

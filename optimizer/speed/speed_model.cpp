@@ -134,6 +134,7 @@ class Fit {
     return best;
   }
 
+  double noise() const { return noise_; }
   std::vector<double> covariance(const Parameters& parameters) const {
     return problem_.covariance(parameters);
   }
@@ -224,7 +225,9 @@ SpeedModel::SpeedModel(SyncMode mode, std::span<const SpeedSample> samples) : mo
   values_ = valuesOf(parameters.data());
   covariance_ = fit.covariance(parameters);
   for (const SpeedSample& sample : samples) {
-    residuals_.push_back({locate(sample.layout), sample.step / fitted(sample.layout)});
+    const double ratio = sample.step / fitted(sample.layout);
+    const double trust = std::exp(-std::pow(std::log(ratio) / (6 * fit.noise()), 4));
+    residuals_.push_back({locate(sample.layout), ratio, static_cast<float>(trust)});
   }
 }
 
@@ -250,7 +253,7 @@ Seconds SpeedModel::predict(const Layout& layout) const {
     for (std::size_t i = 0; i < here.size(); ++i) {
       squared += (here[i] - residual.position[i]) * (here[i] - residual.position[i]);
     }
-    const double weight = squared == 0 ? 1e18F : 1 / ((squared + apart) * (squared + apart));
+    const double weight = squared == 0 ? 1e18F : residual.trust / ((squared + apart) * (squared + apart));
     weights += weight;
     ratios += weight * residual.ratio;
   }

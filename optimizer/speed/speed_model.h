@@ -67,6 +67,8 @@ class SpeedModel {
     Position position;
     /// Measured over fitted time.
     double ratio;
+    /// Near 0 for an outlier, which stands for its own layout and says nothing of others.
+    float trust;
   };
   static Position locate(const Layout& layout);
 

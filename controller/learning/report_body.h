@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "optimizer/learning/tracker.h"
+#include "text/result.h"
+
+namespace ebb::controller {
+
+struct ReportBody {
+  /// Without its time, size and batch.
+  optimizer::Report report;
+  /// Whom the sender says that it speaks for, if it says.
+  std::string ns;
+  std::string job;
+  std::string pod;
+};
+
+/// An error names the field. Unknown fields are ignored, so that a newer reporter still works.
+Result<ReportBody> parseReport(std::string_view json);
+
+}  // namespace ebb::controller

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "k8s/calls.h"
+
+namespace ebb::controller {
+
+/// Remembers what TokenReviews said, and limits how many are asked for. For any number of threads.
+class TokenCache {
+ public:
+  using Time = std::chrono::steady_clock::time_point;
+  using Reviewer = std::function<k8s::ApiResult<k8s::TokenReview>(std::string_view token)>;
+
+  /// Anyone can send a token, and each review loads the API server.
+  static constexpr int reviewsPerSecond = 100;
+
+  explicit TokenCache(Reviewer reviewer) : reviewer_{std::move(reviewer)} {}
+
+  /// An error, which is not remembered, if the review failed. Its status is 429 past the limit.
+  k8s::ApiResult<k8s::TokenReview> review(const std::string& token, Time now);
+
+ private:
+  struct Entry {
+    k8s::TokenReview review;
+    Time expires;
+  };
+
+  Reviewer reviewer_;
+  std::mutex mutex_;
+  std::unordered_map<std::string, Entry> entries_;
+  Time secondBegan_;
+  int reviewsThisSecond_ = 0;
+};
+
+}  // namespace ebb::controller
