@@ -1,15 +1,11 @@
-#include "test/fixture/control_plane.h"
-
-#include <catch2/catch.hpp>
+#include "test/fixture/scenario.h"
 
 using namespace ebb;
 using Catch::Contains;
 using test::must;
 
-TEST_CASE("the API server knows clients by certificate and by service account, and grants them nothing") {
-  auto* plane = test::sharedControlPlane();
-  if (plane == nullptr) return;
-
+CLUSTER_TEST("the API server knows clients by certificate and by service account, and grants them nothing") {
+  const auto* plane = &cluster.plane();
   const auto pair = must(plane->issueCertificate("reader", "auditors"));
   CHECK_THAT(must(plane->kubectl({"auth", "whoami", "--client-certificate=" + pair.certificateFile,
                                   "--client-key=" + pair.keyFile})),
@@ -34,7 +30,7 @@ TEST_CASE("a restarted API server keeps its address and its objects") {
 }
 
 TEST_CASE("a program that cannot start is reported with its own words") {
-  if (test::sharedControlPlane() == nullptr) return;
+  if (!test::Scenario::available()) return;
   const auto plane = sandbox::ControlPlane::start({.apiServerFlags = {"--no-such-flag"}});
   REQUIRE_FALSE(plane);
   CHECK_THAT(plane.error().message, Contains("kube-apiserver exited") && Contains("--no-such-flag"));

@@ -1,0 +1,201 @@
+#include "sandbox/demo.h"
+
+#include <cstdio>
+#include <cstdlib>
+
+#include <unistd.h>
+
+#include "k8s/calls.h"
+#include "k8s/informer.h"
+#include "sandbox/ebb_instance.h"
+#include "sandbox/gpu_map.h"
+#include "sandbox/programs.h"
+#include "text/file.h"
+#include "text/numbers.h"
+#include "text/strings.h"
+#include "text/table.h"
+
+namespace ebb::sandbox {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto nodesExample = "cluster/nodes";
+
+void say(std::string_view lines, std::string_view indent = "") {
+  for (std::size_t at = 0; at < lines.size();) {
+    const auto line = lines.substr(at, lines.find('\n', at) - at);
+    fmt::print("{}{}\n", line.empty() ? "" : indent, line);
+    at += line.size() + 1;
+  }
+  std::fflush(stdout);
+}
+
+std::string examplePath(const DemoOptions& options, std::string_view name) {
+  return fmt::format("{}/examples/{}.yaml", options.manifests, name);
+}
+
+/// One thing that happens, and how to tell that ebb has answered it.
+struct Step {
+  std::string story;
+  std::function<Result<>()> act;
+  std::function<bool(const GpuMap& before, const GpuMap& now)> answered;
+};
+
+class LiveDemo {
+ public:
+  LiveDemo(DemoOptions options, std::unique_ptr<ControlPlane> plane)
+      : options_{std::move(options)}, cluster_{std::move(plane)}, ebb_{cluster_.plane().workspace()} {}
+
+  Result<> run() {
+    say("Applying the chart's RBAC, and starting ebb under its service account.");
+    if (const auto started = start(); !started) return started;
+    int number = 0;
+    for (const auto& step : steps()) {
+      say(fmt::format("\n{}. {}\n\n", ++number, step.story));
+      if (const auto shown = show(step); !shown) return shown;
+      std::this_thread::sleep_for(options_.pause);
+    }
+    return summarise();
+  }
+
+ private:
+  std::vector<Step> steps() {
+    return {
+        {"The service chat starts in the inference pool, so its node is protected.",
+         [this] { return submit("chat"); }, [](auto&, auto& now) { return now.heldBy("chat") > 0; }},
+        {"The job imagenet asks for 2 GPUs. It scales well, so ebb gives it all that are safe to use.",
+         [this] { return submit("imagenet"); }, [](auto&, auto& now) { return now.heldBy("imagenet") > 2; }},
+        {"The short job cifar10 arrives. imagenet shrinks, to give it the GPUs that speed it up.",
+         [this] { return submit("cifar10"); }, [](auto&, auto& now) { return now.heldBy("cifar10") > 0; }},
+        {"chat goes to sleep. It stays warm, and training takes the rest of its node.",
+         [this] { return setChat("sleep"); }, [](auto&, auto& now) { return now.heldBy("", "pool-1") < 3; }},
+        {"chat wakes up. Training leaves its node.", [this] { return setChat("running"); },
+         [](auto&, auto& now) { return now.heldBy("", "pool-1") == 3; }},
+        {"cifar10 finishes, and imagenet grows back.", [this] { return finish("cifar10"); },
+         [](auto& before, auto& now) { return now.heldBy("imagenet") > before.heldBy("imagenet"); }},
+    };
+  }
+
+  Result<> start() {
+    const auto kubeconfig = installChart(cluster_, options_.manifests + "/ebb.yaml");
+    if (!kubeconfig) return failure(kubeconfig);
+    return submit(nodesExample)
+        .and_then([&] {
+          return ebb_.start(
+              {.program = options_.ebbProgram, .kubeconfig = *kubeconfig, .settings = "interval: 1s\n"});
+        })
+        .and_then([&] { return ebb_.waitUntilReady(); });
+  }
+
+  Result<> submit(std::string_view example) const {
+    const std::string file = examplePath(options_, example);
+    return text::readFile(file).and_then(
+        [&](const auto& manifest) { return cluster_.apply(manifest, file); });
+  }
+
+  Result<> setChat(const std::string& state) const {
+    return cluster_.plane()
+        .kubectl(
+            {"annotate", "pods", "--selector=app=chat", "--overwrite", "ebb.dev/inference-state=" + state})
+        .map([](const auto&) {});
+  }
+
+  Result<> finish(const std::string& app) {
+    const auto pods =
+        k8s::list<Pod>(cluster_.client(), k8s::resources::pods, {.labelSelector = "app=" + app});
+    if (!pods) return fail("{}", pods.error().message);
+    std::vector<std::string> keys;
+    for (const auto& pod : *pods) keys.push_back(pod->meta.key());
+    cluster_.kubelet().exit(keys, 0);
+    return {};
+  }
+
+  /// Takes the step, and draws the cluster once ebb has answered and nothing has moved for a while.
+  Result<> show(const Step& step) {
+    const auto before = GpuMap::of(cluster_);
+    if (!before) return failure(before);
+    if (const auto done = step.act(); !done) return done;
+
+    GpuMap map = *before;
+    auto changed = Clock::now();
+    const bool settled = waitUntil([&] {
+      auto now = GpuMap::of(cluster_).value_or(map);
+      if (std::exchange(map, now) != now) changed = Clock::now();
+      return !map.moving && step.answered(*before, map) && Clock::now() - changed > 1500ms;
+    });
+    draw(map);
+    if (!settled) return fail("that did not happen. ebb's log ends:\n{}", tailOf(ebb_.logFile()));
+    return {};
+  }
+
+  void draw(const GpuMap& map) const {
+    auto metrics = ebb_.metrics();
+    std::set<std::string> protectedNodes;
+    for (const auto& [node, apps] : map.holders) {
+      if (metrics[fmt::format(R"(ebb_node_protected{{node="{}"}})", node)] > 0) protectedNodes.insert(node);
+    }
+    say(map.draw(protectedNodes, isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr), "   ");
+
+    std::vector<text::Row> rows{{"JOB", "GPUS", "SPEEDUP", "ONE MORE GPU", "TIME LEFT"}};
+    for (const std::string job : {"imagenet", "cifar10"}) {
+      const auto value = [&](const char* name) {
+        return metrics[fmt::format(R"(ebb_job_{}{{name="{}",namespace="default"}})", name, job)];
+      };
+      if (map.heldBy(job) == 0) continue;
+      rows.push_back({job, std::to_string(map.heldBy(job)), fmt::format("{:.2f}x", value("speedup")),
+                      fmt::format("{:+.2f}", value("marginal_speedup")),
+                      text::formatDuration(std::chrono::duration<double>{value("remaining_seconds")})});
+    }
+    if (rows.size() > 1) say("\n" + text::formatTable(rows), "   ");
+  }
+
+  Result<> summarise() const {
+    const auto jobs =
+        cluster_.plane().kubectl({"get", "jobs",
+                                  "--output=custom-columns=JOB:.metadata.name,SIZE:.spec.parallelism,"
+                                  "SUCCEEDED:.status.succeeded,FAILED:.status.failed"});
+    if (!jobs) return failure(jobs);
+    say("\nWhat Kubernetes has counted, after all that resizing:\n\n");
+    say(*jobs, "   ");
+    say("\nThe figures came from ebb's /metrics, and the jobs from manifests/examples/.\n"
+        "For a sandbox that stays up, run ebb-sandbox up --with-ebb, from the build's bin folder.");
+    return {};
+  }
+
+  DemoOptions options_;
+  Cluster cluster_;
+  EbbInstance ebb_;
+};
+
+Result<> showPlans(const DemoOptions& options) {
+  const auto workspace = Workspace::create();
+  if (!workspace) return failure(workspace);
+  std::vector<std::string> command{options.ebbProgram, "plan", "-f", examplePath(options, nodesExample)};
+  std::string shown = "ebb plan -f cluster/nodes.yaml";
+  for (const auto* example : {"chat", "imagenet", "cifar10"}) {
+    command.insert(command.end(), {"-f", examplePath(options, example)});
+    shown += fmt::format(" -f {}.yaml", example);
+    const auto plan = (*workspace)->run(command);
+    if (!plan) return failure(plan);
+    say(fmt::format("\n$ {}\n\n", shown));
+    say(*plan, "   ");
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> runDemo(const DemoOptions& options) {
+  auto plane = findControlPlanePrograms().and_then([] {
+    say("Starting etcd, kube-apiserver and kube-controller-manager on loopback, with simulated GPU nodes.");
+    return ControlPlane::start();
+  });
+  if (plane) return LiveDemo{options, std::move(*plane)}.run();
+  say(fmt::format(
+      "No control plane can be had: {}\nHere is what ebb would do with the files in manifests/examples/.",
+      plane.error().message));
+  return showPlans(options);
+}
+
+}  // namespace ebb::sandbox
