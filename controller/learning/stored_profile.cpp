@@ -1,10 +1,10 @@
 #include "controller/learning/stored_profile.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "optimizer/speed/least_squares.h"
+#include "optimizer/speed/sync_mode_names.h"
 #include "text/strings.h"
 
 namespace ebb::controller {
@@ -17,9 +17,6 @@ using k8s::jsonString;
 using k8s::JsonView;
 using optimizer::Seconds;
 
-/// By `SyncMode`.
-constexpr std::array<std::string_view, 3> modeNames{"allreduce", "ps-sync", "ps-async"};
-
 std::optional<double> within(JsonView value, double min, double max) {
   const std::optional<double> number = value.number();
   return number && *number >= min && *number <= max ? number : std::nullopt;
@@ -29,16 +26,16 @@ void readPoint(JsonView point, optimizer::Profile& profile) {
   const auto count = [&](std::string_view name, int min) {
     return static_cast<int>(within(point[name], min, 1e9).value_or(-1));
   };
-  const auto mode = std::ranges::find(modeNames, point["syncMode"].text());
+  const auto mode = optimizer::syncModeNamed(point["syncMode"].text());
   const optimizer::Layout layout{count("workers", 1), count("ps", 0), count("nodes", 1),
                                  within(point["localBatchSize"], 1e-9, 1e10).value_or(-1),
                                  count("passes", 1)};
   const std::optional<double> step = within(point["stepSeconds"], 1e-6, 86400);
-  if (mode == modeNames.end() || !step || layout.local < 0) return;
+  if (!mode || !step || layout.local < 0) return;
   if (std::min({layout.workers, layout.ps, layout.nodes, layout.passes}) < 0) return;
   optimizer::SpeedSample sample{layout, Seconds{*step}};
   if (const auto sync = within(point["syncSeconds"], 0, *step)) sample.sync = Seconds{*sync};
-  profile.addSpeed(static_cast<optimizer::SyncMode>(mode - modeNames.begin()), sample);
+  profile.addSpeed(*mode, sample);
   profile.points.back().weight = std::clamp(count("weight", 1), 1, 8);
 }
 
@@ -67,9 +64,8 @@ std::string pointJson(const optimizer::SpeedPoint& point) {
   const auto& [layout, step, sync] = point.sample;
   return fmt::format(
       R"({{"syncMode":"{}","workers":{},"ps":{},"nodes":{},"localBatchSize":{},"passes":{},"stepSeconds":{}{},"weight":{}}})",
-      modeNames.at(static_cast<std::size_t>(point.mode)), layout.workers, layout.ps, layout.nodes,
-      layout.local, layout.passes, number(step.count()),
-      sync ? R"(,"syncSeconds":)" + number(sync->count()) : "", point.weight);
+      optimizer::nameOf(point.mode), layout.workers, layout.ps, layout.nodes, layout.local, layout.passes,
+      number(step.count()), sync ? R"(,"syncSeconds":)" + number(sync->count()) : "", point.weight);
 }
 
 std::string jobJson(const JobRecord& job) {
