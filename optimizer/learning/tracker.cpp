@@ -49,6 +49,7 @@ void Tracker::resized(Time time, Size size, Batch batch) {
     interrupted_ = Mark{time, last_->step + std::max((time - last_->time) / lastStepTime_, 0.0)};
   }
   started_ = size.workers > 0 ? std::optional{time} : std::nullopt;
+  restarting_ = true;
   beginStretch(size, batch);
 }
 
@@ -61,8 +62,9 @@ bool Tracker::admit(const Mark& mark) {
   if (behindCount_ > 0 && !mark.follows(*behind_) && !behind_->follows(mark)) return false;
   behindCount_ = behindCount_ > 0 && mark.follows(*behind_) ? behindCount_ + 1 : 1;
   behind_ = mark;
-  if (behindCount_ < reportsToGoBack) return false;
+  if (behindCount_ < reportsToGoBack && !restarting_) return false;
 
+  restarting_ = false;
   behindCount_ = 0;
   if (std::erase_if(losses_, [&](const LossPoint& point) { return point.epoch >= mark.epoch; }) > 0)
     ++lossRevision_;
@@ -114,7 +116,9 @@ void Tracker::sampleSpeed(const Report& report, const TrainingSpec& spec, Profil
   const Seconds step{median(steps)};
   if (interrupted_) {
     // What the resize cost is the time since, less what the steps made since would have taken anyway.
-    const Seconds worked = step * std::max(mark.step - interrupted_->step, 0.0);
+    // A program that counts its steps anew was at work from its first report.
+    const Seconds worked = mark.step < interrupted_->step ? mark.time - stretch_.first->time
+                                                          : step * (mark.step - interrupted_->step);
     profile.addRestart(std::clamp(mark.time - interrupted_->time - worked, Seconds{1}, Seconds{3600}));
     interrupted_.reset();
   }
@@ -127,6 +131,7 @@ void Tracker::addSpeed(Seconds step, std::optional<Seconds> sync, const Training
                        Profile& profile) {
   profile.addSpeed(spec.syncMode, {Batching{spec}.layout(size_, batch_), step, sync});
   stretch_.measured = true;
+  restarting_ = false;
   stretch_.steps.clear();
   stretch_.syncs.clear();
 }

@@ -113,6 +113,8 @@ class Tracker {
   /// The latest of a run of reports that are behind `last_`, and the run's length.
   std::optional<Mark> behind_;
   int behindCount_ = 0;
+  /// It was just resized, so one report that is behind is enough to show that it went back.
+  bool restarting_ = false;
   /// Where the job was when it was last resized, until the cost of that is known.
   std::optional<Mark> interrupted_;
 
