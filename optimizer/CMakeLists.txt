@@ -1,6 +1,7 @@
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 # Only Ceres's TinySolver is used, which is all in its header.
 find_path(CERES_INCLUDE_DIR ceres/tiny_solver.h REQUIRED)
+find_library(XGBOOST_LIBRARY xgboost REQUIRED)
 
-ebb_layer(ebb_optimizer PUBLIC ebb_text PRIVATE Eigen3::Eigen)
+ebb_layer(ebb_optimizer PUBLIC ebb_text PRIVATE Eigen3::Eigen ${XGBOOST_LIBRARY})
 target_include_directories(ebb_optimizer SYSTEM PRIVATE ${CERES_INCLUDE_DIR})

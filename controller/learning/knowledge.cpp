@@ -133,6 +133,11 @@ void Knowledge::succeeded(const std::string& key) {
   noteChanges(job);
 }
 
+std::optional<Time> Knowledge::lastProgress(const std::string& key) const {
+  const auto found = jobs_.find(key);
+  return found == jobs_.end() ? std::nullopt : found->second.tracker.lastProgress();
+}
+
 const TrainingJob* Knowledge::jobOf(const std::string& podUid) const {
   const auto found = jobsByPod_.find(podUid);
   return found == jobsByPod_.end() ? nullptr : &found->second->facts;

@@ -36,6 +36,7 @@ class Knowledge {
 
   std::vector<optimizer::Forecast> forecasts(optimizer::Time now, std::span<const TrainingJob> jobs);
   void succeeded(const std::string& key);
+  std::optional<optimizer::Time> lastProgress(const std::string& key) const;
   /// Whether there has been a call of `forecasts`, and so whether pods are known.
   bool knowsJobs() const { return cycle_ > 0; }
   /// Null if the pod is in no training job. Valid until the next call of `forecasts`.

@@ -247,6 +247,12 @@ void Learner::succeeded(const std::string& key) {
   state_->with([&](Knowledge& knowledge) { knowledge.succeeded(key); });
 }
 
+std::optional<optimizer::Time> Learner::lastProgress(const std::string& key) {
+  std::optional<optimizer::Time> time;
+  state_->with([&](Knowledge& knowledge) { time = knowledge.lastProgress(key); });
+  return time;
+}
+
 ReportReply Learner::report(std::string_view authorization, std::string_view body) {
   const optimizer::Time received = now();
   const auto pod = state_->authenticate(authorization);

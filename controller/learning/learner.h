@@ -84,6 +84,8 @@ class Learner {
   std::vector<optimizer::Forecast> forecasts(optimizer::Time now, std::span<const TrainingJob> jobs);
   /// The job has run to its end. A repeated call, or one for an unknown job, does nothing.
   void succeeded(const std::string& key);
+  /// When its step or epoch last moved, by report or annotation. Nothing, if this process has seen neither.
+  std::optional<optimizer::Time> lastProgress(const std::string& key);
 
   /// Serves POST /v1/report, given the Authorization header. May wait for a TokenReview.
   ReportReply report(std::string_view authorization, std::string_view body);

@@ -141,6 +141,13 @@ class Forecaster {
     });
   }
 
+  bool networkTimed() const {
+    return spec_.syncMode == SyncMode::allreduce &&
+           std::ranges::any_of(profile_.points, [](const SpeedPoint& point) {
+             return point.sample.sync && point.sample.layout.workers > 1;
+           });
+  }
+
   std::optional<Size> probe(const Forecast& forecast, const SizeRange& range) const {
     const Size now = tracker_.size();
     if (!tracker_.profiling() || now.workers == 0) return std::nullopt;
@@ -156,11 +163,11 @@ class Forecaster {
     double most = doubtWorthAProbe;
     for (const Size size : neighbours(range, forecast.maxWorkers)) {
       if (measured(size)) continue;
+      // One size gives no slope at all. A smaller one comes first, since there may never be room to grow.
+      if (sizes == 1 && !networkTimed()) return size;
       const double doubt = speed_->doubt(batching_.layout(now, step.batch),
                                          batching_.layout(size, forecast.curve->at(size).batch));
       if (doubt <= most) continue;
-      // There may never be room to grow, and one size gives no slope at all, so a smaller one comes first.
-      if (sizes == 1 && size.workers < now.workers) return size;
       std::tie(most, best) = std::pair{doubt, size};
     }
     return best;

@@ -195,7 +195,7 @@ void Tracker::observe(Time now, const TrainingSpec& spec, Profile& profile) {
   if (started_ && now - *started_ > patience) silent_ = true;
   const std::optional<double> before = std::exchange(progress_, spec.progress);
   if (last_ || !before || *before == spec.progress || size_.workers == 0) return;
-  progressMoved_ = true;
+  progressMoved_ = now;
   if (!profiling_) profiling_ = profile.sizesMeasured(spec.syncMode) < sizesToKnow(spec.syncMode);
 
   // The first change after a resize only starts the clock, so the restart is in no sample.

@@ -58,7 +58,9 @@ class Tracker {
 
   Size size() const { return size_; }
   /// It has sent a report, or its progress has moved.
-  bool reports() const { return last_.has_value() || progressMoved_; }
+  bool reports() const { return last_ || progressMoved_; }
+  /// When a report or its progress last showed that it is training.
+  std::optional<Time> lastProgress() const { return last_ ? last_->time : progressMoved_; }
   /// It has run for long enough to have reported, and has not.
   bool silent() const { return silent_ && !reports(); }
   /// Its speed comes from `spec.progress`, so is right in epochs whatever the length of one.
@@ -120,7 +122,7 @@ class Tracker {
 
   std::optional<double> restoredEpoch_;
   std::optional<double> progress_;
-  bool progressMoved_ = false;
+  std::optional<Time> progressMoved_;
   bool timedByProgress_ = false;
   bool silent_ = false;
   std::optional<bool> profiling_;
