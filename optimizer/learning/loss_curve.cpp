@@ -81,18 +81,17 @@ class Fit {
     return leadAt(best);
   }
 
-  /// Whether the curve explains at least half of how the points differ from their mean.
-  bool explains(const LossCurve& curve) const {
-    double mean = 0;
-    for (const LossPoint& point : points_) mean += point.loss / static_cast<double>(points_.size());
-    double aroundMean = 0;
-    double aroundCurve = 0;
-    for (const LossPoint& point : points_) {
-      aroundMean += std::pow(point.loss - mean, 2);
-      // The fit all but ignores the first points, which can therefore be far above or below it.
-      aroundCurve += std::pow(point.loss - std::min(curve.at(point.epoch), unit_), 2);
+  /// Whether the last third is below the first by three standard errors, judged by the scatter of the later
+  /// points around the curve.
+  bool fallsClearly(const LossCurve& curve) const {
+    const std::size_t third = points_.size() / 3;
+    double fall = 0;
+    for (std::size_t i = 0; i < third; ++i) fall += points_[i].loss - points_[points_.size() - 1 - i].loss;
+    double squares = 0;
+    for (const LossPoint& point : std::span{points_}.subspan(third)) {
+      squares += std::pow(point.loss - curve.at(point.epoch), 2);
     }
-    return aroundCurve < aroundMean / 2;
+    return fall > 3 * std::sqrt(2 * static_cast<double>(third) * squares / static_cast<double>(points_.size() - third));
   }
 
   double unit() const { return unit_; }
@@ -150,7 +149,7 @@ std::optional<LossCurve> fitLoss(std::span<const LossPoint> points) {
   if (!(fall > 1e-9 * fit.unit()))
     return LossCurve{.b = 1 / std::max(line.floor + line.height / lead, 1e-12)};
   LossCurve curve{.a = 1 / line.height, .b = lead / line.height, .c = line.floor};
-  curve.falling = fit.explains(curve);
+  curve.falling = fit.fallsClearly(curve);
   return curve;
 }
 

@@ -157,7 +157,7 @@ TEST_CASE("an unknown workload is tried at a few sizes, and a known one at none"
   run.stepSeconds = [](Size size, Batch) { return 0.05 + 1.0 / size.workers + 0.04 * (size.workers - 1); };
   const int tried = run.profileFully({8});
   CHECK((tried >= 2 && tried <= 8));
-  for (const int k : {3, 5, 6, 10}) CHECK(run.timeAt({k}) == Approx(run.stepSeconds({k}, {})).epsilon(0.15));
+  for (const int k : {5, 6, 7, 10}) CHECK(run.timeAt({k}) == Approx(run.stepSeconds({k}, {})).epsilon(0.15));
 
   run.startAnew();
   CHECK(run.profileFully({1}) == 1);
