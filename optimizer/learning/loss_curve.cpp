@@ -91,7 +91,8 @@ class Fit {
     for (const LossPoint& point : std::span{points_}.subspan(third)) {
       squares += std::pow(point.loss - curve.at(point.epoch), 2);
     }
-    return fall > 3 * std::sqrt(2 * static_cast<double>(third) * squares / static_cast<double>(points_.size() - third));
+    return fall > 3 * std::sqrt(2 * static_cast<double>(third) * squares /
+                                static_cast<double>(points_.size() - third));
   }
 
   double unit() const { return unit_; }
