@@ -89,7 +89,7 @@ class Reporter:
             self._latest = (self._steps, time.monotonic(), values)
             if first:
                 threading.Thread(target=self._run, args=self._latest[:2], name="ebb", daemon=True).start()
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - nothing may break training or end the reports
             self._complain(repr(error))
 
     def close(self) -> None:
@@ -106,7 +106,7 @@ class Reporter:
             steps_before, time_before = steps, now
             try:
                 self._send(_report({**values, "stepSeconds": seconds, "datasetSize": self._dataset_size}))
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001 - nothing may break training or end the reports
                 self._complain(repr(error))
 
     def _send(self, report: dict[str, float]) -> None:

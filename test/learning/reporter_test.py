@@ -20,7 +20,7 @@ from unittest import mock
 REPORTER_FOLDER = pathlib.Path(__file__).parents[2] / "reporter"
 sys.path.insert(0, str(REPORTER_FOLDER))
 
-from ebb_reporter import Reporter  # noqa: E402
+from ebb_reporter import Reporter
 
 PATIENCE_SECONDS = 60
 
