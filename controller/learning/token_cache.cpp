@@ -7,6 +7,7 @@ namespace {
 // it is no longer in any job.
 constexpr std::chrono::minutes trustAccepted{5};
 constexpr std::chrono::seconds trustRefused{10};
+constexpr std::chrono::seconds hanging{3};
 
 }  // namespace
 
@@ -23,11 +24,16 @@ k8s::ApiResult<k8s::TokenReview> TokenCache::review(const std::string& token, Ti
   if (reviewsThisSecond_ >= reviewsPerSecond) {
     return tl::unexpected{k8s::ApiError{.status = 429, .message = "too many new tokens at once"}};
   }
+  if (!underWay_.empty() && now - *underWay_.begin() > hanging) {
+    return tl::unexpected{k8s::ApiError{.status = 503, .message = "the API server is not answering"}};
+  }
   ++reviewsThisSecond_;
+  const auto began = underWay_.insert(now);
 
   lock.unlock();
   auto review = reviewer_(token);
   lock.lock();
+  underWay_.erase(began);
   if (review) {
     entries_[token] = {*review,
                        now + (review->authenticated ? std::chrono::seconds{trustAccepted} : trustRefused)};

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <functional>
 #include <mutex>
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -21,7 +22,8 @@ class TokenCache {
 
   explicit TokenCache(Reviewer reviewer) : reviewer_{std::move(reviewer)} {}
 
-  /// An error, which is not remembered, if the review failed. Its status is 429 past the limit.
+  /// An error, which is not remembered, if the review failed. Its status is 429 past the limit, and 503 while
+  /// an earlier review hangs, so that a stuck API server does not take up every thread of the caller's.
   k8s::ApiResult<k8s::TokenReview> review(const std::string& token, Time now);
 
  private:
@@ -35,6 +37,8 @@ class TokenCache {
   std::unordered_map<std::string, Entry> entries_;
   Time secondBegan_;
   int reviewsThisSecond_ = 0;
+  /// When each review that is under way began.
+  std::multiset<Time> underWay_;
 };
 
 }  // namespace ebb::controller

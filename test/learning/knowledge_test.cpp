@@ -250,5 +250,20 @@ TEST_CASE("token reviews are remembered for a while, failures are not, and a flo
   CHECK(reviews == TokenCache::reviewsPerSecond + 1);
 }
 
+TEST_CASE("no token review is started behind one that hangs") {
+  const TokenCache::Time start{24h};
+  std::function<void()> meanwhile;
+  TokenCache cache{[&](std::string_view token) -> k8s::ApiResult<k8s::TokenReview> {
+    if (token == "slow") meanwhile();
+    return k8s::TokenReview{};
+  }};
+  meanwhile = [&] {
+    CHECK(cache.review("soon", start + 1s));
+    CHECK_FALSE(cache.review("late", start + 5s));
+  };
+  CHECK(cache.review("slow", start));
+  CHECK(cache.review("late", start + 6s));
+}
+
 }  // namespace
 }  // namespace ebb::controller
