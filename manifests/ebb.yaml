@@ -162,7 +162,7 @@ rules:
     resources: [pods, nodes, namespaces, persistentvolumes, persistentvolumeclaims]
     verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities]
     verbs: [list, watch]
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
@@ -188,13 +188,17 @@ rules:
   - apiGroups: [""]
     resources: [pods/binding, pods/eviction]
     verbs: [create]
-  # To tell a pod its job's shape or why it waits, and a volume claim its node.
+  # To tell a pod its job's shape or why it waits.
   - apiGroups: [""]
-    resources: [pods, pods/status, persistentvolumeclaims]
+    resources: [pods, pods/status]
     verbs: [patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  # To give a claim that waits for its first pod a node, or a volume that is there.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [patch]
   # To know which pod sent a report.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
