@@ -18,7 +18,7 @@ class Steps {
 
   void take() {
     const std::size_t first = plan_.actions.size();
-    const Departure departure = leaveWithinBudget();
+    const Departure departure = job_.lending ? scaleService() : leaveWithinBudget();
     if (departure == Departure::none || departure == Departure::surplus) {
       if (fitsNow()) enlarge();
       bind();
@@ -42,6 +42,18 @@ class Steps {
   }
   bool leaves(ReplicaRef ref) const { return now_.boundNode(ref) && now_.boundNode(ref) != targetOf(ref); }
   bool admitted() const { return round_.hasMinimum(id_); }
+
+  /// What is wanted back is asked for at once, so that its pod is there by the time its GPU is free.
+  Departure scaleService() {
+    const Lending& lending = *job_.lending;
+    const int lent = static_cast<int>(plan_.jobs[id_].lent.size());
+    const int added = static_cast<int>(std::ssize(target({id_, 0}).nodes)) - job_.tasks.front().count();
+    const int to = lent > 0 ? lending.count - lent : std::max(lending.wanted, lending.count + added);
+    if (to != lending.count && (lent == 0 || now_.spendDisruptions({id_, 0}, lent))) {
+      plan_.actions.push_back({.type = ActionType::resize, .job = id_, .from = lending.count, .to = to});
+    }
+    return Departure::surplus;
+  }
 
   /// Drops the steps if they take more pods than a disruption budget has left after the jobs before.
   Departure leaveWithinBudget() {
@@ -226,7 +238,7 @@ class Steps {
     std::vector<int> kept;
     for (const Task& task : job_.tasks) kept.push_back(task.count());
     for (const Action& action : std::span{plan_.actions}.subspan(firstAction)) {
-      if (action.type == ActionType::resize) kept[action.task] = action.to;
+      if (action.type == ActionType::resize && !job_.lending) kept[action.task] = action.to;
       if (action.type == ActionType::suspend) kept[action.task] = 0;
     }
     forEachReplica(round_.snapshot, id_, [&](ReplicaRef ref, const Replica& replica) {

@@ -13,6 +13,20 @@
 namespace ebb::optimizer {
 namespace {
 
+/// What is wrong with resizing an inference job, if anything.
+const char* loanFault(const Job& job, const Action& action, const std::vector<int>& lent) {
+  const Lending& lending = *job.lending;
+  if (action.from != lending.count || action.to > lending.declared) return "it may not be resized";
+  if (std::ssize(lent) != std::max(action.from - action.to, 0) || lent.size() > lending.wakeRates.size())
+    return "it cannot spare that many replicas";
+  for (const int index : lent) {
+    if (job.tasks[action.task].replicas[index].state != InferenceState::sleep)
+      return "a lent replica is awake";
+    if (lending.lastOnly && index < action.to) return "its owner would remove another replica";
+  }
+  return nullptr;
+}
+
 class Checker {
  public:
   Checker(const Snapshot& snapshot, const PlannerOptions& options)
@@ -36,12 +50,13 @@ class Checker {
 
   /// Checks the actions of one job. What they use stays counted even if they fail, which errs on the safe
   /// side.
-  std::optional<Violation> check(std::span<const Action> actions) {
+  std::optional<Violation> check(std::span<const Action> actions, const JobPlan& target) {
     const Job& job = snapshot_.jobs[actions.front().job];
     std::set<std::pair<int, int>> bound;
     for (const Action& action : actions) {
       const bool binds = action.type == ActionType::bind;
-      if (auto violation = binds ? checkBinding(job, action) : checkChange(job, action)) return violation;
+      if (auto violation = binds ? checkBinding(job, action) : checkChange(job, action, target))
+        return violation;
       if (binds && !bound.emplace(action.task, action.replica).second) {
         return Violation{action.job, "constraint", "a pod is bound twice"};
       }
@@ -94,7 +109,7 @@ class Checker {
     return std::nullopt;
   }
 
-  std::optional<Violation> checkChange(const Job& job, const Action& action) {
+  std::optional<Violation> checkChange(const Job& job, const Action& action, const JobPlan& target) {
     const Task& task = job.tasks[action.task];
     const auto broken = [&](const char* rule, const char* what) { return Violation{action.job, rule, what}; };
     int going = 0;
@@ -106,6 +121,9 @@ class Checker {
       going = boundReplicas(task);
     } else if (action.type == ActionType::resume) {
       if (!task.suspended) return broken("stop", "ebb did not suspend it");
+    } else if (job.lending) {
+      if (const char* fault = loanFault(job, action, target.lent)) return broken("size", fault);
+      going = static_cast<int>(target.lent.size());
     } else {
       if (task.control != Control::count || action.from != task.count())
         return broken("size", "it may not be resized");
@@ -138,10 +156,12 @@ std::vector<Violation> dropUnsafeActions(const Snapshot& snapshot, const Planner
   Checker checker{snapshot, options};
   std::vector<Violation> violations;
   std::vector<Action> safe;
+  const JobPlan noTarget;
   for (auto first = plan.actions.begin(); first != plan.actions.end();) {
     const auto end =
         std::find_if(first, plan.actions.end(), [&](const Action& a) { return a.job != first->job; });
-    if (auto violation = checker.check({first, end})) {
+    if (auto violation = checker.check(
+            {first, end}, first->job.value < plan.jobs.size() ? plan.jobs[first->job] : noTarget)) {
       violations.push_back(std::move(*violation));
     } else {
       safe.insert(safe.end(), first, end);

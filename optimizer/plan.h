@@ -51,6 +51,8 @@ struct JobPlan {
   /// The job is at its maximum, and one more worker would fit and be worth having.
   bool wantsMore = false;
   std::string reason;
+  /// The positions of the inference replicas that this plan lends, which its resize must remove.
+  std::vector<int> lent;
 };
 
 /// A pod that the plan's actions leave unbound.
@@ -83,6 +85,14 @@ struct Notice {
   std::string message;
 };
 
+/// Training that makes way for inference on a node.
+struct Clearing {
+  NodeId node;
+  JobId job;
+  /// Protection covers the whole node.
+  bool wholeNode = false;
+};
+
 struct Plan {
   Table<JobId, JobPlan> jobs;
   /// The steps towards `jobs` that are safe now. A job's steps are adjacent, and each needs those before it.
@@ -91,6 +101,7 @@ struct Plan {
   /// In order of name.
   std::vector<NodeId> protectedNodes;
   std::vector<Notice> notices;
+  std::vector<Clearing> clearings;
 };
 
 }  // namespace ebb::optimizer

@@ -4,6 +4,7 @@
 
 #include "optimizer/actions.h"
 #include "optimizer/inference/clearing.h"
+#include "optimizer/inference/lending.h"
 #include "optimizer/inference/serving.h"
 #include "optimizer/placement/packing.h"
 #include "optimizer/queue/admission.h"
@@ -28,16 +29,21 @@ void handOut(Round& round, std::span<const JobId> order) {
     grow(round, {first, end});
     first = end;
   }
+  for (const JobId job : order) refill(round, job);
   noteUnmovedTraining(round);
 }
 
+std::vector<NodeId> protectedNodes(const Ledger& ledger) {
+  std::vector<NodeId> nodes = ledger.nodes();
+  std::erase_if(nodes, [&](NodeId node) { return !ledger.protectors()[node]; });
+  return nodes;
+}
+
 Plan writePlan(const Round& round, const Seating& packed, const Ledger& empty, std::span<const JobId> order) {
-  Plan plan{.notices = round.notices};
+  Plan plan{.notices = round.notices, .clearings = round.clearings};
   plan.jobs.reserve(order.size());
   for (const JobId job : round.snapshot.jobs.ids()) plan.jobs.add(targetOf(round, packed, job));
-  for (const NodeId node : packed.ledger().nodes()) {
-    if (packed.ledger().protectors()[node]) plan.protectedNodes.push_back(node);
-  }
+  plan.protectedNodes = protectedNodes(packed.ledger());
   addActions(round, empty, order, plan);
   return plan;
 }
@@ -55,12 +61,31 @@ Plan makePlan(const Snapshot& snapshot, const PlannerOptions& options) {
     handOut(round, order);
 
     // 2. Choose the nodes.
-    const Packing packing = pack(round, empty, order);
+    Packing packing = pack(round, empty, order);
+    cancelUnusedLoans(round, packing.seating);
 
     // 3. Work out the steps that are safe now.
     if (packing.caps.empty() || attempt == rounds) return writePlan(round, packing.seating, empty, order);
     caps.insert(caps.end(), packing.caps.begin(), packing.caps.end());
   }
+}
+
+Plan planInference(const Snapshot& snapshot, const PlannerOptions& options) {
+  const std::vector<JobId> order = jobsInOrder(snapshot);
+  Round round{snapshot, options, Ledger{snapshot, options.protection}};
+  clearNodes(round);
+  for (const JobId job : order) {
+    if (snapshot.jobs[job].role == Role::inference) seatInference(round, job);
+  }
+  Plan plan{.clearings = round.clearings};
+  for (const JobId job : snapshot.jobs.ids()) {
+    forEachReplica(snapshot, job, [&](ReplicaRef ref, const Replica& replica) {
+      if (round.seating.at(ref).held()) round.seating.grant(ref, *replica.node);
+    });
+    plan.jobs.add(targetOf(round, round.seating, job));
+  }
+  plan.protectedNodes = protectedNodes(round.seating.ledger());
+  return plan;
 }
 
 }  // namespace ebb::optimizer

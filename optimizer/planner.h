@@ -21,9 +21,15 @@ struct PlannerOptions {
   Seconds minRunTime{600};
   /// How long a part of a gang holds its nodes while the rest cannot be placed.
   Seconds gangTimeout{300};
+  /// How many of the pool's GPUs training leaves free.
+  int headroom = 0;
 };
 
 /// Decides every job's size and nodes, and the actions that are safe now. A pure function.
 Plan makePlan(const Snapshot& snapshot, const PlannerOptions& options);
+
+/// The part of a plan that cannot wait: inference gets its seats, and training that makes way loses them. No
+/// other training changes. Has targets, but no actions.
+Plan planInference(const Snapshot& snapshot, const PlannerOptions& options);
 
 }  // namespace ebb::optimizer

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "optimizer/inference/lending.h"
 #include "optimizer/sizing/sizes.h"
 
 namespace ebb::optimizer {
@@ -41,6 +42,7 @@ Round::Round(const Snapshot& cluster, const PlannerOptions& settings, Ledger led
   }
   // Floors depend on budgets, which are whole only once every running pod has a seat.
   for (const JobId job : snapshot.jobs.ids()) seatRunning(job);
+  findSleepers(*this);
 }
 
 void Round::seatRunning(JobId job) {
@@ -82,10 +84,12 @@ Request Round::requestOf(ReplicaRef ref) const {
   return request;
 }
 
-bool Round::grant(ReplicaRef ref, int replicas) {
+bool Round::grant(ReplicaRef ref, int replicas, std::optional<double> gain) {
   const Seat seat = seating.at(ref);
   if (seat.granted() || seat.state == Seat::State::done) return true;
-  if (seat.held() && seating.ledger().canKeep(seating.shapeOf(ref), seat.node)) {
+  const bool poolOpen = leavesHeadroom(*this, seating.ledger(), seating.shapeOf(ref));
+  if (seat.held() && seating.ledger().canKeep(seating.shapeOf(ref), seat.node) &&
+      (poolOpen || !snapshot.nodes[seat.node].pool)) {
     seating.grant(ref, seat.node);
     return true;
   }
@@ -94,8 +98,10 @@ bool Round::grant(ReplicaRef ref, int replicas) {
     if (seating.task(ref).control == Control::subset) return false;
     cut(ref, false);
   }
-  const Request request = requestOf(ref);
-  return seating.place(ref, request, replicas, false) || makeRoom(ref, request);
+  Request request = requestOf(ref);
+  request.preemptible = request.preemptible && poolOpen;
+  return seating.place(ref, request, replicas, false) || makeRoom(ref, request) ||
+         borrow(*this, ref, gain.value_or(1.0 / std::max(seating.task(ref).min, 1)));
 }
 
 bool Round::makeRoom(ReplicaRef ref, const Request& request) {

@@ -39,6 +39,10 @@ class Round {
   Seating seating;
   Table<JobId, Standing> standings;
   std::vector<Notice> notices;
+  std::vector<Clearing> clearings;
+  /// The inference replicas that may be lent, on each node that has any, in order of name.
+  std::vector<std::pair<NodeId, std::vector<ReplicaRef>>> sleepers;
+  std::int64_t sleepingGpus = 0;
   /// What terminating pods still use, which the ledger already counts as spare.
   Table<NodeId, Resources> leaving;
 
@@ -47,8 +51,10 @@ class Round {
   bool hasMinimum(JobId job) const;
 
   /// Grants a training replica a seat: where it runs if it can stay, else anywhere. To make room it may move
-  /// seats that no pod occupies yet.
-  bool grant(ReplicaRef ref, int replicas);
+  /// seats that no pod occupies yet, and last borrow from inference if that costs less than `gain`: the
+  /// seconds of the job's time that the replica saves each second. A job that would otherwise wait saves all
+  /// of it.
+  bool grant(ReplicaRef ref, int replicas, std::optional<double> gain = std::nullopt);
   Request requestOf(ReplicaRef ref) const;
 
   /// Whether every running pod of the job can be taken off its node.

@@ -22,6 +22,8 @@ struct Node {
   bool closed = false;
   /// Unreachable for long enough that its replicas are given up.
   bool lost = false;
+  /// Cleared so recently that its free GPUs may soon go back to training.
+  bool justCleared = false;
 };
 
 /// A bound pod that the planner only works around: another scheduler's, or one that is on its way out.
@@ -88,6 +90,24 @@ struct Task {
   int count() const { return static_cast<int>(replicas.size()); }
 };
 
+/// What an inference job can spare, and what it wants back. Only for one task, whose owner ebb may resize.
+struct Lending {
+  /// The owner's count. During a rollout the task may have more replicas than this.
+  int count = 0;
+  int declared = 0;
+  /// The count that it needs now, from `count` to `declared`.
+  int wanted = 0;
+  /// One more replica may return, if that takes nothing from anybody.
+  bool refills = false;
+  /// Its owner can only remove the last replica.
+  bool lastOnly = false;
+  /// One for each sleeping replica that may be lent, the first loan first: how often a second it would be
+  /// missed.
+  std::vector<double> wakeRates;
+  /// What a cold start is worth, in a training job's time.
+  Seconds coldStartCost{0};
+};
+
 struct Job {
   std::string space;
   std::string name;
@@ -109,6 +129,7 @@ struct Job {
   std::string blocked;
   /// If not empty, why the range of sizes is narrower than the user's.
   std::string limit;
+  std::optional<Lending> lending;
 };
 
 struct Snapshot {

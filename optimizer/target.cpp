@@ -74,6 +74,13 @@ std::string whyNoLarger(const Round& round, JobId id, const JobPlan& plan) {
   return job.blocked.empty() ? "its size is fixed" : job.blocked;
 }
 
+std::string describeLoans(const Lending& lending, const JobPlan& plan) {
+  const int count = std::max(lending.wanted, lending.count) - static_cast<int>(plan.lent.size());
+  if (count == lending.declared) return "it has all its replicas";
+  return fmt::format("{} of its {} replicas are lent, and return when they are needed",
+                     lending.declared - count, lending.declared);
+}
+
 std::string reasonFor(const Round& round, JobId id, const JobPlan& plan) {
   const Standing& standing = round.standings[id];
   const std::string ousted =
@@ -84,6 +91,7 @@ std::string reasonFor(const Round& round, JobId id, const JobPlan& plan) {
                                                 [](const auto& entry) { return entry.second.message; });
     return ousted + "waiting: " + first->second.message;
   }
+  if (const auto& lending = round.snapshot.jobs[id].lending) return describeLoans(*lending, plan);
   if (plan.size.workers == 0 && !ousted.empty()) return ousted + "stopped";
   return ousted + whyNoLarger(round, id, plan);
 }
@@ -93,6 +101,11 @@ std::string reasonFor(const Round& round, JobId id, const JobPlan& plan) {
 JobPlan targetOf(const Round& round, const Seating& packed, JobId id) {
   JobPlan plan;
   addSeats(packed, id, plan);
+  if (round.snapshot.jobs[id].lending) {
+    forEachReplica(round.snapshot, id, [&](ReplicaRef ref, const Replica& replica) {
+      if (replica.node && !packed.stays(ref)) plan.lent.push_back(ref.index);
+    });
+  }
   if (round.snapshot.jobs[id].role == Role::training && plan.size.workers > 0)
     addSpeeds(round, packed, id, plan);
   plan.reason = reasonFor(round, id, plan);

@@ -3,8 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "controller/config/section.h"
-#include "k8s/cluster_config.h"
+#include "controller/prometheus/client.h"
 #include "optimizer/inference/rules.h"
 
 namespace ebb::controller {
@@ -13,27 +12,25 @@ namespace ebb::controller {
 struct ActivityQueries {
   /// A counter of requests.
   std::string requests;
-  /// Above 0 while the pod is working, and 1 or more when it is fully busy.
+  /// Above 0 while the pod is working, and `fullLoad` or more when it is fully busy.
   std::string load;
   /// How many requests are waiting.
   std::string queue;
-};
-
-struct PrometheusSettings {
-  /// The URL, token and TLS files. Without a `server`, states come from annotations alone.
-  k8s::ClusterConfig endpoint;
-  optimizer::Seconds interval{2};
-  optimizer::Seconds timeout{5};
-  std::vector<ActivityQueries> queries;
-  /// PromQL for the requests that wait for a whole service, labelled by `namespace` and its owner's `name`.
-  std::string demand;
+  double fullLoad = 1;
 };
 
 struct InferenceSettings {
+  InferenceSettings();
+
   optimizer::SharingRules rules;
   /// For `PlannerOptions::headroom`.
   int headroom = 0;
+  /// From the file's own `prometheus:` section. Without it, states come from annotations alone.
   PrometheusSettings prometheus;
+  optimizer::Seconds pollInterval{2};
+  std::vector<ActivityQueries> queries;
+  /// PromQL for the requests that wait for a whole service, labelled by `namespace` and its owner's `name`.
+  std::string demandQuery;
 };
 
 /// Reads the `inference:` section of the settings file.

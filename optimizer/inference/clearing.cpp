@@ -41,13 +41,18 @@ std::vector<JobId> clearForInference(Round& round, NodeId node, int priority) {
   return clear(round, node, [&](const Job& job) { return yieldsToInference(job, priority); });
 }
 
+void noteVictims(Round& round, NodeId node, const std::vector<JobId>& victims) {
+  for (const JobId job : victims) {
+    round.standings[job].oustedFor = "inference on " + round.snapshot.nodes[node].name;
+    round.clearings.push_back({node, job, round.seating.ledger().canBeProtected(node)});
+  }
+}
+
 void clearNodes(Round& round) {
   for (const NodeId node : round.seating.ledger().nodes()) {
     const Node& facts = round.snapshot.nodes[node];
     if (const auto priority = round.seating.ledger().protectors()[node]) {
-      for (const JobId job : clearForInference(round, node, *priority)) {
-        round.standings[job].oustedFor = "inference on " + facts.name;
-      }
+      noteVictims(round, node, clearForInference(round, node, *priority));
     }
     if (!facts.lost) continue;
     for (const JobId job : clear(round, node, [](const Job& job) { return job.preemptible && job.gang; })) {

@@ -11,6 +11,9 @@ bool yieldsToInference(const Job& job, int priority);
 /// jobs that had to.
 std::vector<JobId> clearForInference(Round& round, NodeId node, int priority);
 
+/// Records that these jobs make way for inference on the node.
+void noteVictims(Round& round, NodeId node, const std::vector<JobId>& victims);
+
 /// Moves training off protected pool nodes and off lost nodes.
 void clearNodes(Round& round);
 

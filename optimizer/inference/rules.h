@@ -22,7 +22,7 @@ struct SharingRules {
 
   /// A lent replica returns while the ready ones are busy for more than this share of `loadWindow`.
   double loadThreshold = 0.7;
-  Seconds loadWindow{15};
+  Seconds loadWindow{10};
   /// How many waiting requests call for one more replica.
   double queuePerReplica = 4;
   /// How long after a service last changed size a lent replica may return to a GPU that nobody is using.

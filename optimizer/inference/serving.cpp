@@ -1,23 +1,36 @@
 #include "optimizer/inference/serving.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "optimizer/inference/clearing.h"
+#include "optimizer/inference/lending.h"
 #include "optimizer/placement/node_choice.h"
 
 namespace ebb::optimizer {
 namespace {
 
+/// A sleeping replica that is dearer than this is kept at training's expense. Otherwise services in steady
+/// use would pass a few GPUs round among themselves, with a cold start each time.
+constexpr double coldPrice = 0.05;
+
+/// How far a replica goes for a seat.
+enum class Reach { unwanted, spare, coldOrTraining, anySleeper };
+
 /// What taking a node means. Less is better.
 struct Offer {
   /// GPU-seconds of training that are wasted.
   double loss = 0;
+  /// Of the other services' replicas that are lent.
+  double price = 0;
   /// Its GPUs are still to be vacated.
   bool delayed = false;
   bool outsidePool = false;
   long long aversion = 0;
-  enum class Company { inference, nobody, training };
+  enum class Company { awakeInference, sleepingInference, nobody, training };
   Company company = Company::nobody;
+  /// Replicas that are never lent would share the node with ones that may be.
+  bool mixes = false;
   std::int64_t spareGpus = 0;
 
   auto operator<=>(const Offer&) const = default;
@@ -34,69 +47,98 @@ class Serving {
         shape_{round.snapshot.shapes[request_.shape]} {}
 
   bool seat() {
+    return seat(Reach::spare) || seat(Reach::coldOrTraining) ||
+           (!round_.sleepers.empty() && seat(Reach::anySleeper));
+  }
+
+  bool seat(Reach reach) {
     if (!shape_.blocked.empty()) return false;
-    auto node = bestNode(false);
-    if (!node && job_.mayPreempt) node = bestNode(true);
+    reach_ = reach;
+    // What nobody asked for must not hold up a job that GPUs are reserved for.
+    if (reach == Reach::unwanted) request_.until = Time::max();
+    const auto node = bestNode();
     if (!node) return false;
-    for (const JobId victim : vacate(*node)) {
-      round_.standings[victim].oustedFor = "inference on " + round_.snapshot.nodes[*node].name;
-    }
+    noteVictims(round_, *node, vacate(*node).victims);
     round_.seating.grant(ref_, *node);
     if (protects(*node)) ledger_.protect(*node, job_.priority);
     return true;
   }
 
  private:
+  struct Vacated {
+    std::vector<JobId> victims;
+    double price = 0;
+  };
+
   bool protects(NodeId node) const { return shape_.request.gpus > 0 && ledger_.canBeProtected(node); }
   bool fits(NodeId node) const { return ledger_.fits(request_, node, Room::spare); }
 
-  std::optional<NodeId> bestNode(bool disturbing) {
+  std::optional<NodeId> bestNode() {
     std::optional<std::pair<Offer, NodeId>> best;
     for (const NodeId node : ledger_.nodes()) {
-      if (ledger_.barrier(request_, node) || (!disturbing && !fits(node))) continue;
+      if (ledger_.barrier(request_, node) || (reach_ <= Reach::spare && !fits(node))) continue;
       const auto offer = offerOf(node);
-      if (offer && (disturbing || offer->loss == 0) && (!best || *offer < best->first)) best = {*offer, node};
+      if (offer && acceptable(*offer, node) && (!best || *offer < best->first)) best = {*offer, node};
     }
     return best ? std::optional{best->second} : std::nullopt;
   }
 
+  bool acceptable(const Offer& offer, NodeId node) const {
+    if (reach_ != Reach::unwanted) return offer.loss == 0 || (reach_ != Reach::spare && job_.mayPreempt);
+    const Node& facts = round_.snapshot.nodes[node];
+    return offer.loss == 0 && !offer.delayed && !facts.justCleared &&
+           std::ranges::count(round_.clearings, node, &Clearing::node) == 0 &&
+           (facts.pool ? leavesHeadroom(round_, ledger_, request_.shape) : !hasPool(round_.snapshot));
+  }
+
   std::optional<Offer> offerOf(NodeId node) {
-    Offer offer{.outsidePool = !round_.snapshot.nodes[node].pool,
+    using Company = Offer::Company;
+    const Node& facts = round_.snapshot.nodes[node];
+    Offer offer{.outsidePool = !facts.pool,
                 .aversion = -preferenceFor(shape_, ledger_, node),
+                .company = facts.closed ? Company::sleepingInference : Company::nobody,
                 .spareGpus = ledger_.room(node, Room::spare).gpus};
     std::vector<std::pair<JobId, double>> costs;
     for (const ReplicaRef& other : round_.seating.on(node)) {
-      if (round_.snapshot.jobs[other.job].role != Role::training) continue;
+      const Job& job = round_.snapshot.jobs[other.job];
+      if (job.role == Role::inference) {
+        offer.company = Company::sleepingInference;
+        offer.mixes = offer.mixes || job.lending.has_value() != job_.lending.has_value();
+        continue;
+      }
       // Training of higher priority is about to start here, and could not once the node is protected.
       if (!round_.seating.stays(other) && protects(node)) return std::nullopt;
-      offer.company = Offer::Company::training;
       if (costs.empty() || costs.back().first != other.job)
         costs.emplace_back(other.job, stoppingCost(round_, other.job));
     }
-    if (ledger_.protectors()[node]) offer.company = Offer::Company::inference;
+    if (!costs.empty()) offer.company = Company::training;
+    if (ledger_.protectors()[node]) offer.company = Company::awakeInference;
 
     const Seating::Mark before = round_.seating.mark();
-    const std::vector<JobId> victims = vacate(node);
+    const Vacated vacated = vacate(node);
     const bool fitsThen = fits(node);
     for (const auto& [job, cost] : costs) {
       // A shrink restarts the whole job, and gives up GPUs; a stop gives up all of them.
-      if (std::ranges::find(victims, job) == victims.end()) continue;
+      if (std::ranges::find(vacated.victims, job) == vacated.victims.end()) continue;
       offer.loss += (round_.hasMinimum(job) ? 2 : 4) * cost - stoppingCost(round_, job) + 1;
     }
     round_.seating.rollBack(before);
     if (!fitsThen) return std::nullopt;
 
+    offer.price = vacated.price;
     Resources leaving = shape_.request;
     leaving += round_.leaving[node];
     offer.delayed = shortage(leaving, ledger_.room(node, Room::spare)).has_value();
     return offer;
   }
 
-  /// Ousts the training that protection would move off, then, cheapest first, until the replica fits.
-  std::vector<JobId> vacate(NodeId node) {
-    std::vector<JobId> victims =
-        protects(node) ? clearForInference(round_, node, job_.priority) : std::vector<JobId>{};
-    if (fits(node)) return victims;
+  /// Ousts the training that protection would move off. Then, cheapest first and until the replica fits,
+  /// lends other services' replicas and ousts more training.
+  Vacated vacate(NodeId node) {
+    Vacated vacated;
+    if (protects(node)) vacated.victims = clearForInference(round_, node, job_.priority);
+    if (fits(node)) return vacated;
+    vacated.price = lendSleepers(node);
     std::vector<ReplicaRef> candidates = round_.seating.on(node);
     std::erase_if(candidates, [&](const ReplicaRef& other) {
       return !yieldsToInference(round_.snapshot.jobs[other.job], job_.priority);
@@ -105,9 +147,30 @@ class Serving {
       return std::tuple{!round_.seating.at(other).held(), stoppingCost(round_, other.job), -other.index};
     });
     for (const ReplicaRef& other : candidates) {
-      if (!fits(node) && round_.seating.stays(other) && round_.oust(other)) victims.push_back(other.job);
+      if (!fits(node) && round_.seating.stays(other) && round_.oust(other))
+        vacated.victims.push_back(other.job);
     }
-    return victims;
+    return vacated;
+  }
+
+  double lendSleepers(NodeId node) {
+    const auto here = std::ranges::find(round_.sleepers, node, [](const auto& entry) { return entry.first; });
+    if (here == round_.sleepers.end()) return 0;
+    std::vector<ReplicaRef> lenders = here->second;
+    std::erase_if(lenders, [&](const ReplicaRef& other) {
+      return other.job == ref_.job || round_.snapshot.jobs[other.job].priority > job_.priority;
+    });
+    double total = 0;
+    while (!fits(node)) {
+      const Seating::Mark before = round_.seating.mark();
+      const auto price = lendCheapest(round_, lenders, Seconds{0});
+      if (!price || (reach_ != Reach::anySleeper && *price > coldPrice)) {
+        round_.seating.rollBack(before);
+        break;
+      }
+      total += *price;
+    }
+    return total;
   }
 
   Round& round_;
@@ -116,6 +179,7 @@ class Serving {
   const Job& job_;
   Request request_;
   const Shape& shape_;
+  Reach reach_ = Reach::spare;
 };
 
 }  // namespace
@@ -128,19 +192,35 @@ void seatInference(Round& round, JobId id) {
     return;
   }
   const Seating::Mark before = round.seating.mark();
+  const std::size_t clearings = round.clearings.size();
   const std::optional<Ledger> rules =
       job.gang && !round.hasMinimum(id) ? std::optional{round.seating.ledger()} : std::nullopt;
-  forEachReplica(round.snapshot, id, [&](ReplicaRef ref, const Replica& replica) {
-    if (replica.node || replica.done || standing.wait) return;
-    if (replica.state == InferenceState::sleep && !job.gang) return;
-    if (standing.waitByShape.contains(replica.shape) || Serving{round, ref}.seat()) return;
+  const auto seat = [&](ReplicaRef ref) {
+    const ShapeId shape = round.seating.shapeOf(ref);
+    if (standing.wait || standing.waitByShape.contains(shape) || Serving{round, ref}.seat()) return;
     const Wait wait = round.seating.ledger().explain(round.requestOf(ref), Room::spare);
     if (job.gang) standing.wait = wait;
-    standing.waitByShape.emplace(replica.shape, wait);
+    standing.waitByShape.emplace(shape, wait);
+  };
+  forEachReplica(round.snapshot, id, [&](ReplicaRef ref, const Replica& replica) {
+    if (!replica.node && !replica.done && (replica.state != InferenceState::sleep || job.gang)) seat(ref);
   });
+  for (int i = 0; job.lending && i < job.lending->wanted - job.lending->count; ++i) {
+    seat({{id, 0}, job.tasks.front().count() + i});
+  }
   if (!standing.wait) return;
   round.seating.rollBack(before);
   round.seating.ledger().adoptRules(*rules);
+  for (const Clearing& undone : std::span{round.clearings}.subspan(clearings))
+    round.standings[undone.job].oustedFor.clear();
+  round.clearings.resize(clearings);
+}
+
+void refill(Round& round, JobId id) {
+  const Job& job = round.snapshot.jobs[id];
+  if (!job.lending || !job.lending->refills || !job.blocked.empty()) return;
+  const int count = job.tasks.front().count();
+  if (round.seating.size({id, 0}) == count) Serving{round, {{id, 0}, count}}.seat(Reach::unwanted);
 }
 
 }  // namespace ebb::optimizer

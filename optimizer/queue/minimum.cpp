@@ -66,7 +66,8 @@ std::int64_t gpusOf(const Round& round, const Unit& unit) {
 }
 
 bool seatUnit(Round& round, const Unit& unit, Wait* why) {
-  if (why == nullptr && gpusOf(round, unit) > round.seating.ledger().freeGpus()) return false;
+  if (why == nullptr && gpusOf(round, unit) > round.seating.ledger().freeGpus() + round.sleepingGpus)
+    return false;
   const Seating::Mark before = round.seating.mark();
   const std::size_t seated = seatInOrder(round, unit);
   if (seated == unit.size()) return true;

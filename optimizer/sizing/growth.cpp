@@ -28,9 +28,22 @@ struct Bid {
 };
 
 /// Grants the seats from `from` up to `to`, and returns how far it got.
-int extend(Round& round, TaskRef task, int from, int to) {
-  while (from < to && round.grant({task, from}, to - from)) ++from;
+int extend(Round& round, TaskRef task, int from, int to, std::optional<double> gain = std::nullopt) {
+  while (from < to && round.grant({task, from}, to - from, gain)) ++from;
   return from;
+}
+
+/// The share by which each replica of the step makes the job faster, on the fewest nodes.
+double gainOfEach(const Round& round, const Climber& climber, Size to) {
+  if (round.sleepers.empty()) return 0;
+  const std::int64_t gpus = round.snapshot.shapes[round.seating.task(climber.workers).shape].request.gpus;
+  const std::int64_t perNode = std::max<std::int64_t>(round.seating.ledger().largestNodeGpus(), 1);
+  const auto speed = [&](Size size) {
+    size.nodes = static_cast<int>(std::max<std::int64_t>((size.workers * gpus + perNode - 1) / perNode, 1));
+    return round.snapshot.jobs[climber.job].forecast.curve->at(size).speed();
+  };
+  return (speed(to) / speed(climber.size) - 1) /
+         (to.workers - climber.size.workers + to.ps - climber.size.ps);
 }
 
 /// The size that growth starts from. Gaps below seats that may not be taken away are filled first.
@@ -58,9 +71,10 @@ std::optional<Climber> climberFor(Round& round, JobId id) {
 /// Takes the step whole or not at all. False if the job can grow no further.
 bool climb(Round& round, Climber& climber, Size to) {
   const Seating::Mark before = round.seating.mark();
-  const int workers = extend(round, climber.workers, climber.size.workers, to.workers);
+  const double gain = gainOfEach(round, climber, to);
+  const int workers = extend(round, climber.workers, climber.size.workers, to.workers, gain);
   if (workers == to.workers &&
-      (!climber.servers || extend(round, *climber.servers, climber.size.ps, to.ps) == to.ps)) {
+      (!climber.servers || extend(round, *climber.servers, climber.size.ps, to.ps, gain) == to.ps)) {
     climber.size = to;
     return true;
   }

@@ -1,0 +1,80 @@
+#include "controller/inference/settings.h"
+
+#include "text/strings.h"
+
+namespace ebb::controller {
+namespace {
+
+using optimizer::Seconds;
+
+constexpr Seconds day{86'400};
+constexpr Seconds moment{0.01};
+
+std::optional<ActivityQueries> shippedQueries(std::string_view source) {
+  if (source == "vllm") {
+    return ActivityQueries{"vllm:request_success_total", "vllm:num_requests_running",
+                           "vllm:num_requests_waiting"};
+  }
+  if (source == "triton") {
+    return ActivityQueries{"nv_inference_request_success",
+                           "irate(nv_inference_compute_infer_duration_us[2m]) / 1e6",
+                           "nv_inference_pending_request_count"};
+  }
+  // Scaled where it is read, so that the query stays a selector and its samples keep their age.
+  if (source == "dcgm") return ActivityQueries{.load = "DCGM_FI_DEV_GPU_UTIL", .fullLoad = 100};
+  return std::nullopt;
+}
+
+void readRules(const Section& section, optimizer::SharingRules& rules) {
+  section.read("protectTime", rules.protectTime, Seconds{0}, day);
+  section.read("protectTimePerHit", rules.protectTimePerHit, Seconds{0}, day);
+  // A longer first time raises the limit with it, unless the limit is given too.
+  rules.maxProtectTime = std::max(rules.maxProtectTime, rules.protectTime);
+  section.read("maxProtectTime", rules.maxProtectTime, rules.protectTime, day);
+  section.read("staleAfter", rules.staleAfter, moment, day);
+  section.read("gracePeriod", rules.gracePeriod, Seconds{0}, day);
+  section.read("holdTime", rules.holdTime, Seconds{0}, day);
+  rules.maxHoldTime = std::max(rules.maxHoldTime, rules.holdTime);
+  section.read("maxHoldTime", rules.maxHoldTime, rules.holdTime, day);
+  section.read("loadThreshold", rules.loadThreshold, 0.01, 0.99);
+  section.read("loadWindow", rules.loadWindow, moment, day);
+  section.read("queuePerReplica", rules.queuePerReplica, 0.01, 1e6);
+  section.read("refillAfter", rules.refillAfter, Seconds{0}, 365 * day);
+  section.read("coldStart", rules.coldStart, Seconds{0}, day);
+  section.read("coldStartWeight", rules.coldStartWeight, 0, 1e6);
+}
+
+}  // namespace
+
+InferenceSettings::InferenceSettings() : queries{*shippedQueries("vllm"), *shippedQueries("triton")} {}
+
+void readInferenceSettings(const Section& section, InferenceSettings& settings) {
+  readRules(section, settings.rules);
+  section.read("headroom", settings.headroom, 0, 1'000'000);
+  section.read("pollInterval", settings.pollInterval, moment, day);
+  if (settings.pollInterval >= settings.rules.staleAfter) {
+    section.reject(section.has("pollInterval") ? "pollInterval" : "staleAfter",
+                   "pollInterval to be less than staleAfter");
+  }
+  section.read("demandQuery", settings.demandQuery);
+
+  std::vector<std::string> sources;
+  section.read("sources", sources);
+  if (section.has("sources")) settings.queries.clear();
+  for (const std::string& source : sources) {
+    const auto queries = shippedQueries(text::lower(source));
+    if (queries) settings.queries.push_back(*queries);
+    if (!queries) section.reject("sources", "a list of vllm, triton and dcgm");
+  }
+  for (const Section& own : section.sections("queries")) {
+    ActivityQueries& queries = settings.queries.emplace_back();
+    own.read("requests", queries.requests);
+    own.read("load", queries.load);
+    own.read("fullLoad", queries.fullLoad, 1e-9, 1e18);
+    own.read("queue", queries.queue);
+    if (queries.requests.empty() && queries.load.empty())
+      own.reject("requests", "a query for requests, load or both");
+  }
+}
+
+}  // namespace ebb::controller

@@ -1,0 +1,1 @@
+ebb_layer(ebb_prometheus PUBLIC ebb_config ebb_optimizer)

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "optimizer/inference/demand.h"
+#include "optimizer/plan.h"
+
+namespace ebb::optimizer {
+
+struct TrackedPod {
+  /// Never used again for another pod. Empty for a replica whose pod does not exist yet.
+  std::string key;
+  PodFacts facts;
+};
+
+struct TrackedService {
+  JobId job;
+  std::string key;
+  OwnerFacts owner;
+  /// One for each of the job's replicas, task after task.
+  std::vector<TrackedPod> pods;
+};
+
+struct TrackedResident {
+  /// A position in `Snapshot::residents`.
+  std::size_t resident = 0;
+  TrackedPod pod;
+};
+
+/// What became of a service between two snapshots.
+struct ServiceNews {
+  /// Sleeping replicas that were used again.
+  int warmStarts = 0;
+  /// How long each new replica took to become ready.
+  std::vector<Seconds> coldStarts;
+  Sight sight = Sight::seen;
+};
+
+/// All that is remembered of inference from one plan to the next. A cycle calls `track`, `describe` and, with
+/// the plan, `planned`. Measurements are recorded as they come.
+class Fleet {
+ public:
+  explicit Fleet(const SharingRules& rules) : rules_{rules} {}
+  Fleet(const Fleet&) = delete;
+  Fleet& operator=(const Fleet&) = delete;
+
+  /// Everything that is not named is forgotten.
+  void track(std::vector<TrackedService> services, std::vector<TrackedResident> residents, Time now);
+
+  /// Without a measurement, notes that one was looked for and not found. Unknown keys are ignored.
+  void recordPod(const std::string& key, const std::optional<Activity>& activity, Time now);
+  void recordQueue(const std::string& service, const std::optional<Activity>& queue, Time now);
+  /// While the source of measurements is failing nothing is lent, not even on a pod's own word.
+  void setFailing(bool failing) { failing_ = failing; }
+
+  /// Sets the states of the tracked pods, which nodes are closed, and what each service lends or wants.
+  /// Returns news of each service, in the order given to `track`.
+  std::vector<ServiceNews> describe(Snapshot& snapshot);
+  void planned(const Snapshot& snapshot, const Plan& plan);
+
+  /// Whether, since `describe`, a replica has woken or fallen asleep, or a service has come to need more.
+  bool changed(Time now) const;
+  /// When time alone may next change a plan.
+  std::optional<Time> nextChange(Time now) const;
+  /// Null for an unknown key.
+  const Lifecycle* find(const std::string& pod) const;
+
+ private:
+  struct Pod {
+    Lifecycle lifecycle;
+    /// As last described.
+    bool asleep = false;
+    /// Its start-up time, until that has been told.
+    std::optional<Seconds> startup;
+  };
+  struct Service {
+    Demand demand;
+    /// As last described.
+    int needed = 0;
+    Sight sight = Sight::seen;
+  };
+  struct NodeHold {
+    Hold hold;
+    /// When it was last seen protected, if it still was at the last plan.
+    std::optional<Time> protectedAt;
+  };
+
+  std::vector<const Lifecycle*> lifecyclesOf(const TrackedService& service) const;
+  ServiceNews describeService(Snapshot& snapshot, const TrackedService& tracked);
+  void describeNodes(Snapshot& snapshot);
+
+  SharingRules rules_;
+  std::vector<TrackedService> tracked_;
+  std::vector<TrackedResident> residents_;
+  std::unordered_map<std::string, Pod> pods_;
+  std::unordered_map<std::string, Service> services_;
+  std::map<std::string, NodeHold> holds_;
+  bool failing_ = false;
+};
+
+}  // namespace ebb::optimizer

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "optimizer/round.h"
+
+// A replica is lent by taking its seat away, so a loan is rolled back like any other change of seats.
+namespace ebb::optimizer {
+
+/// Fills `Round::sleepers`.
+void findSleepers(Round& round);
+
+/// What lending the replica is expected to cost, in seconds of a job's time each second: its cold start and
+/// the borrower's `restart`, as often as it would be missed. Nothing if it cannot be lent now.
+std::optional<double> priceOf(const Round& round, ReplicaRef sleeper, Seconds restart);
+
+/// Lends the cheapest of `candidates`, and returns its price.
+std::optional<double> lendCheapest(Round& round, std::span<const ReplicaRef> candidates, Seconds restart);
+
+/// Seats a training replica on GPUs that sleeping replicas give up, the coldest first, if together they cost
+/// less than `gain`. Only training that inference could take them back from may borrow.
+bool borrow(Round& round, ReplicaRef ref, double gain);
+
+/// Whether the pool would keep its headroom with one more pod of this shape.
+bool leavesHeadroom(const Round& round, const Ledger& ledger, ShapeId shape);
+
+/// Gives back the seats of lent replicas whose GPUs nobody has in the end.
+void cancelUnusedLoans(const Round& round, Seating& packed);
+
+}  // namespace ebb::optimizer
