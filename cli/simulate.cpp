@@ -88,10 +88,18 @@ Result<> parseEstimationError(const std::string& given, double& error) {
   return {};
 }
 
+Result<> parseProtection(const std::string& given, optimizer::Protection& protection) {
+  if (given != "node" && given != "gpu") return fail("{} is not node or gpu", text::quote(given));
+  protection = given == "node" ? optimizer::Protection::node : optimizer::Protection::gpu;
+  return {};
+}
+
 /// A slip in a name would otherwise leave the default in force without a word.
 Result<> checkApplications(std::string_view flag, const ByApplication& times, const Trace& trace) {
   for (const auto& [name, time] : times.named) {
-    if (std::ranges::count(trace.applications, name) == 0) {
+    if (std::ranges::count(trace.applications, name) +
+            std::ranges::count(trace.services, name, &ServiceSpec::application) ==
+        0) {
       return fail("{}: {} is not an application; expected {}", flag, text::quote(name),
                   text::join(trace.applications, ", "));
     }
@@ -125,14 +133,22 @@ class ProgressBar {
 nlohmann::ordered_json toDocument(const Outcome& outcome) {
   const auto rounded = [](double value) { return std::round(value * 1000) / 1000; };
   const Summary summary = summarise(outcome);
-  return {{"policy", outcome.policy},
-          {"finished", summary.finished},
-          {"meanJctSeconds", rounded(summary.meanJct.count())},
-          {"medianJctSeconds", rounded(summary.medianJct.count())},
-          {"p99JctSeconds", rounded(summary.p99Jct.count())},
-          {"makespanSeconds", rounded(summary.makespan.count())},
-          {"gpuHours", rounded(summary.gpuHours)},
-          {"restartsPerJob", rounded(summary.restartsPerJob)}};
+  nlohmann::ordered_json document{{"policy", outcome.policy},
+                                  {"finished", summary.finished},
+                                  {"meanJctSeconds", rounded(summary.meanJct.count())},
+                                  {"medianJctSeconds", rounded(summary.medianJct.count())},
+                                  {"p99JctSeconds", rounded(summary.p99Jct.count())},
+                                  {"makespanSeconds", rounded(summary.makespan.count())},
+                                  {"gpuHours", rounded(summary.gpuHours)},
+                                  {"restartsPerJob", rounded(summary.restartsPerJob)}};
+  if (!outcome.inference) return document;
+  const InferenceSummary requests = summarise(*outcome.inference);
+  document["inference"] = {{"requests", outcome.inference->requests.size()},
+                           {"meanWaitSeconds", rounded(requests.meanWait.count())},
+                           {"p99WaitSeconds", rounded(requests.p99Wait.count())},
+                           {"warmShare", rounded(requests.warmShare)},
+                           {"trainingDisturbed", outcome.inference->trainingDisturbed}};
+  return document;
 }
 
 void print(const std::vector<Outcome>& outcomes, Format format) {
@@ -166,6 +182,10 @@ Exit run(Request request) {
   const auto trace = readTrace(request.files);
   if (!trace) return complain(Exit::badInput, trace.error());
   if (const auto known = checkApplications("--restart-seconds", request.settings.restart, *trace); !known) {
+    return complain(Exit::badInput, known.error());
+  }
+  if (const auto known = checkApplications("--cold-start-seconds", request.settings.coldStart, *trace);
+      !known) {
     return complain(Exit::badInput, known.error());
   }
 
@@ -215,6 +235,18 @@ void define(Command& ebb) {
           "Seconds between scheduling rounds (default: 60)")
       .option("--restart-seconds", "S", timesByApplication(settings.restart),
               "What a change of placement costs: 30 (the default), or by application, as in bert=103,ncf=25")
+      .option("--inference-nodes", "N", wholeNumber(settings.cluster.inferenceNodes, 0, 10'000),
+              "How many of the nodes are the inference pool, which serves the rows named infer-APPLICATION-N")
+      .option("--cold-start-seconds", "S", timesByApplication(settings.coldStart),
+              "What a new inference replica takes to start: 30 (the default), or by application")
+      .option(
+          "--protection", "MODE",
+          [&settings](const std::string& given) {
+            return parseProtection(given, settings.planner.protection);
+          },
+          "What busy inference keeps training off: node (the default) or gpu")
+      .option("--headroom", "GPUS", wholeNumber(settings.planner.headroom, 0, 1'000'000),
+              "How many of the pool's GPUs training leaves free (default: 0)")
       .option(
           "--estimation-error", "X",
           [&settings](const std::string& given) {

@@ -53,4 +53,21 @@ Summary summarise(const Outcome& outcome) {
   return summary;
 }
 
+InferenceSummary summarise(const InferenceOutcome& outcome) {
+  InferenceSummary summary;
+  const auto count = static_cast<double>(outcome.requests.size());
+  if (outcome.requests.empty()) return summary;
+  std::vector<Seconds> waits;
+  for (const RequestOutcome& request : outcome.requests) {
+    waits.push_back(request.wait);
+    summary.meanWait += request.wait;
+  }
+  std::ranges::sort(waits);
+  summary.meanWait /= count;
+  summary.p99Wait = quantile(waits, 0.99);
+  summary.warmShare =
+      static_cast<double>(std::ranges::count(outcome.requests, true, &RequestOutcome::warm)) / count;
+  return summary;
+}
+
 }  // namespace ebb::simulator

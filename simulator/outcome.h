@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,10 +30,25 @@ struct JobOutcome {
   int restarts() const { return static_cast<int>(stints.size()) - 1; }
 };
 
+struct RequestOutcome {
+  Seconds at{0};
+  Seconds wait{0};
+  /// It found a ready replica idle.
+  bool warm = false;
+};
+
+struct InferenceOutcome {
+  std::vector<RequestOutcome> requests;
+  /// How often a job was shrunk or stopped for inference.
+  int trainingDisturbed = 0;
+};
+
 /// What one policy made of a trace.
 struct Outcome {
   std::string policy;
   optimizer::Table<JobId, JobOutcome> jobs;
+  /// Only for a trace with requests.
+  std::optional<InferenceOutcome> inference;
 
   /// Ascending.
   std::vector<Seconds> completionTimes() const;
@@ -50,6 +66,14 @@ struct Summary {
 };
 
 Summary summarise(const Outcome& outcome);
+
+struct InferenceSummary {
+  Seconds meanWait{0};
+  Seconds p99Wait{0};
+  double warmShare = 0;
+};
+
+InferenceSummary summarise(const InferenceOutcome& outcome);
 
 /// The value that `share` of the ascending values lie below, interpolated between the nearest two.
 Seconds quantile(const std::vector<Seconds>& ascending, double share);

@@ -4,6 +4,8 @@
 #include <map>
 #include <string>
 
+#include "optimizer/inference/rules.h"
+#include "optimizer/planner.h"
 #include "simulator/job.h"
 
 namespace ebb::simulator {
@@ -22,7 +24,10 @@ struct ByApplication {
 struct Cluster {
   int nodes = 16;
   int gpusPerNode = 4;
+  /// How many of the nodes, the last ones, are the inference pool.
+  int inferenceNodes = 0;
 
+  Cluster withoutPool() const { return {nodes - inferenceNodes, gpusPerNode}; }
   int gpus() const { return nodes * gpusPerNode; }
 };
 
@@ -39,6 +44,10 @@ struct Settings {
   /// Each speed that a policy is told is off by up to this share, either way. Below 1.
   double estimationError = 0;
   std::uint64_t seed = 1;
+  /// How long a new inference replica takes to start.
+  ByApplication coldStart{optimizer::SharingRules{}.coldStart};
+  optimizer::SharingRules sharing;
+  optimizer::PlannerOptions planner;
 };
 
 }  // namespace ebb::simulator

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "simulator/inference/services.h"
 #include "text/numbers.h"
 #include "text/strings.h"
 
@@ -24,13 +25,16 @@ class Simulation {
       outcome_.jobs.add({.submitted = trace.jobs[id].submitted});
     }
     policy_ = kind.make(settings, programs_);
+    if (!trace.requests.empty()) shares_ = policy_->shareWith(services_.emplace(trace, settings));
   }
 
   Result<Outcome> run(const Progress& progress) {
     if (const auto fitting = checkSizes(); !fitting) return failure(fitting);
     for (int rounds = 0; finished_ < trace_.jobs.size(); ++rounds) {
       const std::size_t before = finished_;
-      advanceTo(nextRound());
+      const Seconds round = nextRound();
+      if (const auto served = serveUntil(round); !served) return failure(served);
+      advanceTo(round);
       admit();
       const auto assignments = policy_->decide(now_, active_);
       if (const auto valid = check(assignments); !valid) return failure(valid);
@@ -38,14 +42,39 @@ class Simulation {
       if (const auto moving = checkProgress(rounds); !moving) return failure(moving);
       if (progress && finished_ != before) progress(finished_);
     }
+    if (!services_) return std::move(outcome_);
+    if (const auto served = serveUntil(Seconds::max()); !served) return failure(served);
+    auto inference = services_->outcome();
+    if (!inference) return failure(inference);
+    outcome_.inference = std::move(*inference);
     return std::move(outcome_);
   }
 
  private:
+  /// Requests do not wait for a round. Training does, to get back what they take.
+  Result<> serveUntil(Seconds end) {
+    while (services_ && services_->nextEvent() && *services_->nextEvent() <= end) {
+      const Seconds time = *services_->nextEvent();
+      if (!services_->advance(time)) continue;
+      if (!shares_) {
+        services_->planAlone(time);
+        continue;
+      }
+      advanceTo(time);
+      std::vector<Assignment> assignments;
+      for (Placement& placement : policy_->makeWay(now_, active_)) {
+        assignments.push_back({std::move(placement), active_[assignments.size()].batch});
+      }
+      if (auto valid = check(assignments); !valid) return valid;
+      apply(assignments);
+    }
+    return {};
+  }
+
   Result<> checkSizes() const {
     if (!policy_->rigid()) return {};
     for (const auto& job : trace_.jobs) {
-      const int gpus = settings_.cluster.gpus();
+      const int gpus = settings_.cluster.withoutPool().gpus();
       const int usable = job.limits.gpusFor(job.batch);
       if (job.replicas <= std::min(gpus, usable)) continue;
       return fail("{}: job {} can never fit under {}: num_replicas is {}, and {}", job.where,
@@ -92,7 +121,8 @@ class Simulation {
 
   /// No policy gets a result by breaking the rules.
   Result<> check(const std::vector<Assignment>& assignments) const {
-    std::vector<int> used(static_cast<std::size_t>(settings_.cluster.nodes));
+    std::vector<int> used = services_ ? services_->gpusByNode()
+                                      : std::vector<int>(static_cast<std::size_t>(settings_.cluster.nodes));
     for (std::size_t i = 0; i < active_.size(); ++i) {
       const JobSpec& spec = *active_[i].spec;
       const auto& [placement, batch] = assignments.at(i);
@@ -123,6 +153,7 @@ class Simulation {
         }
         programs_[job.id].restart(now_, std::move(counts));
       }
+      job.batch = batch;
       programs_[job.id].setBatch(batch == 0 ? job.spec->batch : batch);
     }
   }
@@ -146,6 +177,8 @@ class Simulation {
   const Settings& settings_;
   Oracle programs_;
   std::unique_ptr<Policy> policy_;
+  std::optional<Services> services_;
+  bool shares_ = false;
   Outcome outcome_;
 
   double round_ = 0;
@@ -161,6 +194,14 @@ class Simulation {
 
 Result<Outcome> simulate(const Trace& trace, const Settings& settings, const PolicyKind& policy,
                          const Progress& progress) {
+  if (!trace.requests.empty() && settings.cluster.inferenceNodes == 0) {
+    return fail("the workload has requests to {}; say how many nodes serve them, with --inference-nodes",
+                text::quote(trace.services.front().name));
+  }
+  if (settings.cluster.withoutPool().nodes < (policy.name == "ebb" ? 0 : 1)) {
+    return fail("--inference-nodes is {}, which leaves {} none of the {} for training",
+                settings.cluster.inferenceNodes, policy.name, text::counted(settings.cluster.nodes, "node"));
+  }
   return Simulation{trace, settings, policy}.run(progress);
 }
 

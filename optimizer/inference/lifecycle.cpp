@@ -120,6 +120,10 @@ std::optional<Activity> Lifecycle::activity(Time now) const {
   return facts_.ready && feed_.sight(now, *rules_) == Sight::seen ? feed_.last() : std::nullopt;
 }
 
+std::optional<Time> Lifecycle::asleepAt() const {
+  return measured_ == InferenceState::protect ? std::optional{idleSince_ + protectTime()} : std::nullopt;
+}
+
 std::optional<Time> Lifecycle::blindAt() const {
   return takenAtItsWord() || !facts_.ready ? std::nullopt : std::optional{feed_.blindAt(*rules_)};
 }

@@ -79,6 +79,8 @@ class Lifecycle {
   std::optional<Activity> activity(Time now) const;
   bool ready() const { return facts_.ready; }
   Time lastReadinessChange() const { return readinessChanged_; }
+  /// In PROTECT, the time from which a measurement without traffic puts it to sleep.
+  std::optional<Time> asleepAt() const;
   /// When it goes blind if no measurement comes.
   std::optional<Time> blindAt() const;
 

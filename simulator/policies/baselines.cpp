@@ -22,7 +22,8 @@ std::vector<std::size_t> orderBy(Jobs jobs, Key key) {
 
 class Baseline : public Policy {
  public:
-  Baseline(const Settings& settings, const Oracle& oracle) : cluster_{settings.cluster}, oracle_{oracle} {}
+  Baseline(const Settings& settings, const Oracle& oracle)
+      : cluster_{settings.cluster.withoutPool()}, oracle_{oracle} {}
 
   std::vector<Assignment> decide(Seconds /*now*/, Jobs jobs) final {
     const Sizes sizes = size(jobs);

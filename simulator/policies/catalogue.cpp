@@ -10,7 +10,7 @@ namespace {
 
 /// The oracle goes no further than this, unless the user asks for it.
 std::unique_ptr<Policy> makeEbb(const Settings& settings, const Oracle& oracle) {
-  return makePlanned(settings.cluster, settings.tuneBatch,
+  return makePlanned(settings,
                      settings.oracle ? makeTrueForecasts(settings, oracle) : makeLearnedForecasts());
 }
 

@@ -18,6 +18,8 @@ struct JobView {
   Seconds changed{0};
   /// GPU time held so far.
   Seconds service{0};
+  /// As last assigned.
+  int batch = 0;
 
   int gpus() const { return static_cast<int>(placement.size()); }
 };
@@ -28,6 +30,8 @@ struct Assignment {
   int batch = 0;
 };
 
+class Services;
+
 /// A scheduler. It is told nothing but what passes through here, unless it is built with an `Oracle`.
 class Policy {
  public:
@@ -37,6 +41,11 @@ class Policy {
   virtual bool rigid() const { return false; }
   /// One assignment for each of `jobs`, which are in order of submission.
   virtual std::vector<Assignment> decide(Seconds now, std::span<const JobView> jobs) = 0;
+  /// Has it place `services` too from now on, and lend their GPUs. A policy that declines keeps training out
+  /// of the inference pool.
+  virtual bool shareWith(Services& /*services*/) { return false; }
+  /// Between rounds: gives the services what they need now. Jobs may lose GPUs, and gain none.
+  virtual std::vector<Placement> makeWay(Seconds /*now*/, std::span<const JobView> /*jobs*/) { return {}; }
   virtual void reported(JobId /*job*/, const optimizer::Report& /*report*/) {}
   virtual void finished(JobId /*job*/) {}
 };

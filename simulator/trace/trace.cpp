@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "text/numbers.h"
 #include "text/strings.h"
 
 namespace ebb::simulator {
@@ -11,6 +12,8 @@ constexpr std::size_t mostJobs = 100'000;
 /// Late enough for Unix times, and early enough for a double to keep microseconds.
 constexpr double latestSubmission = 4e9;
 constexpr Seconds longestJob = std::chrono::days{365};
+constexpr std::size_t mostServices = 1000;
+constexpr std::string_view servicePrefix = "infer-";
 
 /// The applications that a workload may name. Letter case does not matter.
 class Catalogue {
@@ -85,6 +88,30 @@ Result<JobSpec> readJob(const text::CsvRow& row, const std::string& application,
       std::string{row.text("name")}, application, Seconds{*time}, *replicas, *batch, limits, row.where()};
 }
 
+/// A row whose application is infer-APP-N is one request to that service.
+Result<> readRequest(const text::CsvRow& row, Trace& trace) {
+  const std::string name = text::lower(row.text("application"));
+  const auto dash = name.rfind('-');
+  if (dash <= servicePrefix.size() || !text::parseInteger(name.substr(dash + 1))) {
+    return row.refuse("application", "a service as infer-APPLICATION-NUMBER, such as infer-bert-1");
+  }
+  const auto time = row.number("time", {.min = 0, .max = latestSubmission});
+  if (!time) return failure(time);
+  const auto duration = row.number("duration", {.min = 0, .max = Seconds{std::chrono::days{1}}.count()});
+  if (!duration) return failure(duration);
+  const auto service = static_cast<std::size_t>(std::ranges::find(trace.services, name, &ServiceSpec::name) -
+                                                trace.services.begin());
+  if (service == mostServices)
+    return fail("{}: more than the limit of {} services", row.where(), mostServices);
+  if (service == trace.services.size()) {
+    const std::string application = name.substr(servicePrefix.size(), dash - servicePrefix.size());
+    const auto spelled = std::ranges::find(trace.applications, application, text::lower);
+    trace.services.push_back({name, spelled == trace.applications.end() ? application : *spelled});
+  }
+  trace.requests.push_back({service, Seconds{*time}, Seconds{*duration}});
+  return {};
+}
+
 }  // namespace
 
 Result<Trace> readTrace(const TraceFiles& files) {
@@ -98,6 +125,10 @@ Result<Trace> readTrace(const TraceFiles& files) {
 
   Trace trace{.applications = catalogue->names()};
   for (const auto& row : workload->rows) {
+    if (text::lower(row.text("application")).starts_with(servicePrefix)) {
+      if (const auto request = readRequest(row, trace); !request) return failure(request);
+      continue;
+    }
     if (trace.jobs.size() == mostJobs)
       return fail("{}: more than the limit of {} jobs", row.where(), mostJobs);
     const auto application = catalogue->find(row);
@@ -111,6 +142,9 @@ Result<Trace> readTrace(const TraceFiles& files) {
     if (!job) return failure(job);
     trace.jobs.add(std::move(*job));
   }
+  if (trace.jobs.empty())
+    return fail("{}: only requests; expected at least one training job", workload->name);
+  std::ranges::stable_sort(trace.requests, {}, &RequestSpec::at);
   std::ranges::stable_sort(trace.jobs, {}, &JobSpec::submitted);
   return trace;
 }

@@ -7,6 +7,19 @@
 
 namespace ebb::simulator {
 
+struct ServiceSpec {
+  /// As the workload has it: "infer-bert-1".
+  std::string name;
+  std::string application;
+};
+
+struct RequestSpec {
+  /// A position in `Trace::services`.
+  std::size_t service = 0;
+  Seconds at{0};
+  Seconds duration{0};
+};
+
 struct Trace {
   /// In order of submission.
   optimizer::Table<JobId, JobSpec> jobs;
@@ -14,6 +27,9 @@ struct Trace {
   std::vector<std::string> applications;
   /// Of the applications that the jobs use.
   std::map<std::string, Profile> profiles;
+  std::vector<ServiceSpec> services;
+  /// In order of arrival.
+  std::vector<RequestSpec> requests;
 
   const Profile& profileOf(JobId job) const { return profiles.at(jobs[job].application); }
 };

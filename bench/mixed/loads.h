@@ -1,0 +1,19 @@
+#pragma once
+
+#include "simulator/settings.h"
+#include "simulator/trace/trace.h"
+
+// DeepBoot's mixed workload (Chen et al., TPDS 2023), and heavier ones made from it.
+namespace ebb::bench {
+
+/// Its cluster, restart times and cold starts.
+simulator::Settings mixedSettings(bool tuneBatch);
+
+/// `traces` is the folder that EBB_TRACES names.
+Result<simulator::Trace> readMixedTrace(const std::string& traces);
+
+/// The trace with `times` as many requests, and `splits` services for each one that it has. Each copy of the
+/// requests is turned round in time by its own amount, and the copies are dealt to the services in turn.
+simulator::Trace multiplied(simulator::Trace trace, int times, int splits);
+
+}  // namespace ebb::bench
