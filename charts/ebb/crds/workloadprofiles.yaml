@@ -20,6 +20,7 @@ spec:
         - {name: GPU, type: string, jsonPath: .spec.gpuType}
         - {name: Sizes, type: string, jsonPath: .status.sizes}
         - {name: Restart-Seconds, type: integer, jsonPath: .status.restartSeconds}
+        - {name: Runs, type: integer, jsonPath: .spec.history.recorded}
         - {name: Last-Used, type: date, jsonPath: .spec.lastUsed}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
@@ -108,6 +109,42 @@ spec:
                           properties:
                             epoch: {type: number, minimum: 0}
                             loss: {type: number, minimum: 0}
+                history:
+                  description: The workload's finished jobs, on every type of GPU. Only a profile with no gpuType has them.
+                  type: object
+                  required: [formatVersion]
+                  properties:
+                    formatVersion: {type: integer, minimum: 1}
+                    recorded: {type: integer, minimum: 0, description: How many jobs were ever added.}
+                    jobs:
+                      description: The latest jobs, the oldest first.
+                      type: array
+                      maxItems: 1000
+                      items:
+                        type: object
+                        required: [id, finished, tasks]
+                        properties:
+                          id: {type: string, description: A hash of the job's UID.}
+                          finished: {type: string, format: date-time}
+                          tasks:
+                            type: array
+                            maxItems: 2
+                            items:
+                              type: object
+                              properties:
+                                task: {type: string, enum: [worker, ps]}
+                                numbers:
+                                  description: Flags with a number, and counts and requests, whose names start with @.
+                                  type: object
+                                  additionalProperties: {type: number}
+                                categories:
+                                  description: Hashes of the values of other flags, and of the image.
+                                  type: object
+                                  additionalProperties: {type: string}
+                                outcomes:
+                                  description: What was measured, such as total_seconds.
+                                  type: object
+                                  additionalProperties: {type: number, minimum: 0}
             status:
               description: A summary for people. ebb does not read it.
               type: object

@@ -1,0 +1,2 @@
+ebb_tests(history_tests LINK ebb_history ebb_history_trials ebb_test_planning)
+add_dependencies(history_tests ebb)

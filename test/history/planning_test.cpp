@@ -1,0 +1,50 @@
+#include <catch2/catch.hpp>
+
+#include "optimizer/history/advice.h"
+#include "optimizer/history/traffic.h"
+#include "optimizer/sizing/sizes.h"
+#include "test/planning/cluster_builder.h"
+
+namespace ebb::test {
+namespace {
+
+using optimizer::JobId;
+using optimizer::Traffic;
+
+/// The last job is predicted to take `seconds`, and at most `high`.
+void predict(ClusterBuilder& cluster, double seconds, double high, double done = 0) {
+  cluster.job().forecast.timeKnown = false;
+  applyRunTime({.value = seconds, .high = high}, smallestSize(cluster.job()), Seconds{done},
+               cluster.job().forecast);
+}
+
+TEST_CASE("a job has its predicted time left, and a tenth of its age once it outlives that") {
+  ClusterBuilder cluster;
+  cluster.gang("job", 2);
+  const auto left = [&] { return remainingTime(cluster.job(), smallestSize(cluster.job())).count(); };
+  predict(cluster, 600, 700, 100);
+  CHECK(left() == Approx(500));
+  predict(cluster, 600, 700, 2000);
+  CHECK(left() == Approx(200));
+  // What a job reports wins.
+  applyRunTime({.value = 9000}, {.workers = 2}, Seconds{0}, cluster.job().forecast);
+  CHECK(left() == Approx(200));
+}
+
+TEST_CASE("a job that talks much avoids a full link, and never waits for one") {
+  ClusterBuilder cluster;
+  cluster.node("a", Gpus{4}).node("b", Gpus{4}).gang("running", 1).on({"a"}).gang("new", 1);
+  std::vector<Traffic> traffic{{.job = JobId{0}, .in = 70}, {.job = JobId{1}, .in = 60}};
+  std::string expected = "a";
+  SECTION("where another node has room") { expected = "b"; }
+  SECTION("not where both fit on the link") { traffic[1].in = 20; }
+  SECTION("not where they talk in opposite directions") { std::swap(traffic[1].in, traffic[1].out); }
+  SECTION("not where the other node is full") { cluster.foreignPod("b", Gpus{4}); }
+  SECTION("not where it may use no other") { cluster.onlyOn({"a"}); }
+  SECTION("not once it runs") { cluster.on({"a"}); }
+  avoidFullLinks(cluster.snapshot, traffic, 100);
+  CHECK(plan(cluster).nodesOf("new") == Placement{{expected, 1}});
+}
+
+}  // namespace
+}  // namespace ebb::test
