@@ -10,6 +10,7 @@
 #include "sandbox/ebb_instance.h"
 #include "sandbox/gpu_map.h"
 #include "sandbox/programs.h"
+#include "sandbox/trainer.h"
 #include "text/file.h"
 #include "text/numbers.h"
 #include "text/strings.h"
@@ -74,16 +75,24 @@ class LiveDemo {
          [](auto&, auto& now) { return now.heldBy("", "pool-1") == 3; }},
         {"cifar10 finishes, and imagenet grows back.", [this] { return finish("cifar10"); },
          [](auto& before, auto& now) { return now.heldBy("imagenet") > before.heldBy("imagenet"); }},
+        {"imagenet finishes. The job speech asks for 8 GPUs, and gives only a batch size and target epochs.\n"
+         "   ebb measures it at several sizes as it trains, and leaves it at the best.",
+         [this] { return finish("imagenet").and_then([this] { return submit("speech"); }); },
+         [this](auto&, auto& now) {
+           return now.heldBy("speech") > 0 && now.heldBy("speech") < 8 && measuredSeveralSizes();
+         }},
     };
   }
 
   Result<> start() {
     const auto kubeconfig = installChart(cluster_, options_.manifests + "/ebb.yaml");
     if (!kubeconfig) return failure(kubeconfig);
+    cluster_.kubelet().addRuntime(trainingRuntime(cluster_.client(), ebb_.url("/v1/report")));
     return submit(nodesExample)
         .and_then([&] {
-          return ebb_.start(
-              {.program = options_.ebbProgram, .kubeconfig = *kubeconfig, .settings = "interval: 1s\n"});
+          return ebb_.start({.program = options_.ebbProgram,
+                             .kubeconfig = *kubeconfig,
+                             .settings = "interval: 1s\nlearning: {writeInterval: 1s}\n"});
         })
         .and_then([&] { return ebb_.waitUntilReady(); });
   }
@@ -109,6 +118,15 @@ class LiveDemo {
     for (const auto& pod : *pods) keys.push_back(pod->meta.key());
     cluster_.kubelet().exit(keys, 0);
     return {};
+  }
+
+  bool measuredSeveralSizes() const {
+    const std::string reply = cluster_.client().get("/apis/ebb.dev/v1alpha1/workloadprofiles").value_or("");
+    k8s::JsonParser parser;
+    const auto profiles = parser.parse(reply);
+    return profiles && std::ranges::any_of((*profiles)["items"].items(), [](k8s::JsonView profile) {
+             return text::split(profile["status"]["sizes"].text(), ',').size() > 1;
+           });
   }
 
   /// Takes the step, and draws the cluster once ebb has answered and nothing has moved for a while.
@@ -138,7 +156,7 @@ class LiveDemo {
     say(map.draw(protectedNodes, isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr), "   ");
 
     std::vector<text::Row> rows{{"JOB", "GPUS", "SPEEDUP", "ONE MORE GPU", "TIME LEFT"}};
-    for (const std::string job : {"imagenet", "cifar10"}) {
+    for (const std::string job : {"imagenet", "cifar10", "speech"}) {
       const auto value = [&](const char* name) {
         return metrics[fmt::format(R"(ebb_job_{}{{name="{}",namespace="default"}})", name, job)];
       };
@@ -151,6 +169,10 @@ class LiveDemo {
   }
 
   Result<> summarise() const {
+    const auto profiles = cluster_.plane().kubectl({"get", "workloadprofiles"});
+    if (!profiles) return failure(profiles);
+    say("\nWhat ebb has learned, and keeps for the next job of the same workload:\n\n");
+    say(*profiles, "   ");
     const auto jobs =
         cluster_.plane().kubectl({"get", "jobs",
                                   "--output=custom-columns=JOB:.metadata.name,SIZE:.spec.parallelism,"

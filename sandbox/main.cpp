@@ -9,6 +9,7 @@
 #include "sandbox/demo.h"
 #include "sandbox/ebb_instance.h"
 #include "sandbox/programs.h"
+#include "sandbox/trainer.h"
 #include "text/numbers.h"
 #include "text/strings.h"
 
@@ -29,6 +30,7 @@ Usage:
 No image is pulled or run. A pod runs for ever, unless annotations under sandbox.ebb.dev/ say otherwise:
   ready-seconds, run-seconds, job-seconds (from its owner's first pod), exit-code,
   and for after SIGTERM, stop-seconds and stop-exit-code.
+With --with-ebb, a pod with compute-seconds trains and reports, as in manifests/examples/speech.yaml.
 )";
 
 struct Arguments {
@@ -91,7 +93,7 @@ std::atomic<bool> interrupted;
 Result<> up(const Arguments& arguments) {
   auto plane = ControlPlane::start();
   if (!plane) return failure(plane);
-  const Cluster cluster{std::move(*plane)};
+  Cluster cluster{std::move(*plane)};
   for (int at = 0; at < arguments.nodes + arguments.poolNodes; ++at) {
     const bool pool = at >= arguments.nodes;
     const auto name = pool ? fmt::format("pool-{}", at - arguments.nodes + 1) : fmt::format("gpu-{}", at + 1);
@@ -105,6 +107,7 @@ Result<> up(const Arguments& arguments) {
   std::string hint = fmt::format("To schedule: {} run --kubeconfig {}", program, *account);
   EbbInstance ebb{cluster.plane().workspace()};
   if (arguments.withEbb) {
+    cluster.kubelet().addRuntime(trainingRuntime(cluster.client(), ebb.url("/v1/report")));
     auto started = ebb.start({.program = program, .kubeconfig = *account}).and_then([&] {
       return ebb.waitUntilReady();
     });
