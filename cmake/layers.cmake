@@ -9,11 +9,18 @@ function(ebb_expose_headers target)
   target_include_directories(${target} PUBLIC ${root})
 endfunction()
 
-# A static library of every source file under this folder, except main.cpp.
+# A static library of every source file under this folder, except main.cpp and the folders that are targets of
+# their own.
 function(ebb_layer target)
   cmake_parse_arguments(arg "" "" "PUBLIC;PRIVATE" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  file(GLOB parts */CMakeLists.txt)
+  foreach(part IN LISTS parts)
+    cmake_path(GET part PARENT_PATH folder)
+    file(GLOB_RECURSE taken ${folder}/*.cpp)
+    list(REMOVE_ITEM sources ${taken} "")
+  endforeach()
   add_library(${target} STATIC ${sources})
   target_link_libraries(${target} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   ebb_expose_headers(${target})

@@ -1,8 +1,15 @@
-# A folder with a CMakeLists.txt is a part that stands alone, and is a target of its own.
+find_package(prometheus-cpp REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+find_package(OpenSSL REQUIRED)
+
+# A folder with a CMakeLists.txt is a part that stands alone, and is the target ebb_FOLDER.
 file(GLOB lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+set(parts)
 foreach(list IN LISTS lists)
   cmake_path(GET list PARENT_PATH folder)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
+  list(APPEND parts ebb_${folder})
 endforeach()
+
+ebb_layer(ebb_controller PUBLIC ebb_optimizer ebb_k8s ${parts}
+          PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog prometheus-cpp::core PkgConfig::httplib OpenSSL::SSL)

@@ -1,0 +1,107 @@
+#include <csignal>
+#include <thread>
+
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include "cli/cluster_flags.h"
+#include "controller/scheduler.h"
+#include "text/numbers.h"
+#include "text/strings.h"
+
+namespace ebb::cli {
+namespace {
+
+using controller::Settings;
+
+struct Options {
+  ClusterFlags cluster;
+  bool dryRun = false;
+  bool verbose = false;
+};
+
+/// Turns SIGTERM and SIGINT into a stop request. Create it before any other thread, so that all inherit its
+/// mask.
+class StopSignals {
+ public:
+  StopSignals() {
+    sigemptyset(&signals_);
+    sigaddset(&signals_, SIGTERM);
+    sigaddset(&signals_, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+    std::signal(SIGPIPE, SIG_IGN);
+    waiter_ = std::jthread{[this] {
+      int received = 0;
+      sigwait(&signals_, &received);
+      source_.request_stop();
+    }};
+  }
+  ~StopSignals() { pthread_kill(waiter_.native_handle(), SIGTERM); }
+
+  std::stop_token token() const { return source_.get_token(); }
+
+ private:
+  sigset_t signals_{};
+  std::stop_source source_;
+  std::jthread waiter_;
+};
+
+Exit run(const Options& options) {
+  auto settings = options.cluster.settings();
+  if (!settings) return complain(Exit::badInput, settings.error());
+  settings->dryRun = settings->dryRun || options.dryRun;
+  const auto client = options.cluster.client();
+  if (!client) return complain(Exit::badInput, client.error());
+  auto server = controller::HttpServer::create(settings->tls);
+  if (!server) return complain(Exit::badInput, server.error());
+
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("ebb"));
+  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
+  spdlog::set_level(options.verbose ? spdlog::level::debug : spdlog::level::info);
+  const StopSignals signals;
+  const auto ran = controller::runScheduler(**client, *settings, std::move(*server), signals.token());
+  if (!ran) return complain(Exit::failed, ran.error());
+  spdlog::info("stopped");
+  return Exit::done;
+}
+
+void define(Command& ebb) {
+  const auto options = std::make_shared<Options>();
+  const auto listen = [options](const std::string& text) {
+    return controller::parseAddress(text).map([&](const controller::Address& address) {
+      options->cluster.override([address](Settings& settings) { settings.listen = address; });
+    });
+  };
+  const auto interval = [options](const std::string& text) -> Result<> {
+    const auto time = text::parseDuration(text);
+    if (!time || *time < Settings::shortestInterval || *time > std::chrono::hours{24}) {
+      return fail("{} is not an interval; expected from 10ms to 24h, such as 60s", text::quote(text));
+    }
+    options->cluster.override([time](Settings& settings) { settings.interval = *time; });
+    return {};
+  };
+  Command command = ebb.subcommand("run", "Run the scheduler");
+  command
+      .option("--listen", "HOST:PORT", listen, "Where to serve metrics, probes and reports (127.0.0.1:8080)")
+      .flag("--dry-run", options->dryRun, "Decide and export metrics, but write nothing")
+      .option("--interval", "TIME", interval,
+              "How often running jobs are reconsidered when nothing happens (60s)")
+      .flag("-v,--verbose", options->verbose, "Log more");
+  options->cluster.addPlannerFlags(command);
+  options->cluster.addTo(command);
+  command
+      .examples(R"(
+    # Schedule the cluster of the current kubeconfig context
+    ebb run
+
+    # See what ebb would do, at http://127.0.0.1:9090/metrics
+    ebb run --dry-run --listen 127.0.0.1:9090
+
+    ebb run --config settings.yaml --policy optimus)")
+      .action([options] { return run(*options); });
+}
+
+const Subcommand subcommand{10, define};
+
+}  // namespace
+}  // namespace ebb::cli

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "controller/decision.h"
+
+namespace prometheus {
+class Registry;
+}
+
+namespace ebb::controller {
+
+/// Goes from objects to a checked plan, for `ebb run` and `ebb plan` alike. For one thread.
+class Decider {
+ public:
+  struct Live {
+    const k8s::Client* client = nullptr;
+    /// Called from other threads when there is news that could change a plan. Without it there is one cycle.
+    std::function<void()> wake;
+  };
+
+  /// With no client, nothing has been learned. The arguments must outlive the decider.
+  Decider(const Settings& settings, prometheus::Registry& registry, Live live);
+  ~Decider();
+
+  /// Waits, for a short while at most, for what has been learned before.
+  void load();
+
+  Decision decide(const ClusterState& state, Memory& memory, Time now);
+
+  /// As of the last decision.
+  const ShapeCompiler& shapes() const { return shapes_; }
+  /// Null with no client.
+  Learner* learner() { return learner_.get(); }
+
+ private:
+  void addForecasts(Survey& survey);
+
+  const Settings& settings_;
+  bool watching_;
+  ShapeCompiler shapes_;
+  std::unique_ptr<Learner> learner_;
+};
+
+/// One cycle, with no writes.
+Decision decideOnce(const ClusterState& state, const Settings& settings, const k8s::Client* client);
+
+}  // namespace ebb::controller

@@ -1,0 +1,95 @@
+#include "controller/settings.h"
+
+#include "controller/config/section.h"
+#include "text/file.h"
+#include "text/numbers.h"
+#include "text/strings.h"
+
+namespace ebb::controller {
+namespace {
+
+using optimizer::Policy;
+using optimizer::Protection;
+
+constexpr Seconds day{86'400};
+
+void readName(const Section& section, std::string_view key, std::string& name) {
+  section.read(key, name);
+  name = text::trim(name);
+  if (name.empty()) section.reject(key, "a name");
+}
+
+void readServer(const Section& root, Settings& settings) {
+  std::string listen;
+  root.read("listen", listen);
+  if (root.has("listen")) {
+    const auto address = parseAddress(listen);
+    address ? void(settings.listen = *address) : root.reject("listen", "HOST:PORT, such as 127.0.0.1:8080");
+  }
+  const Section tls = root.section("tls");
+  tls.read("certFile", settings.tls.certFile);
+  tls.read("keyFile", settings.tls.keyFile);
+  if (settings.tls.certFile.empty() != settings.tls.keyFile.empty()) {
+    tls.reject(settings.tls.certFile.empty() ? "certFile" : "keyFile",
+               "a PEM file, since TLS needs both a certificate and a key");
+  }
+}
+
+void readLearning(const Section& section, LearningSettings& settings) {
+  readName(section, "audience", settings.audience);
+  section.read("writeInterval", settings.writeInterval, Seconds{0.01}, day);
+  section.read("profileLifetime", settings.profileLifetime, Seconds{1}, 3650 * day);
+  section.read("maxProfiles", settings.maxProfiles, 1, 10'000);
+  section.read("convergenceFall", settings.convergence.fall, 1e-9, 1e9);
+  section.read("convergenceEpochs", settings.convergence.epochs, 1, 100'000);
+  section.read("maxEpochs", settings.convergence.maxEpochs, 1, 1'000'000);
+}
+
+void readAll(const Section& root, Settings& settings) {
+  readName(root, "schedulerName", settings.schedulerName);
+  readName(root, "gpuResource", settings.gpuResource);
+  readName(root, "gpuTypeLabel", settings.gpuTypeLabel);
+  readServer(root, settings);
+  root.read("dryRun", settings.dryRun);
+  root.read("interval", settings.interval, Settings::shortestInterval, day);
+  root.choose("policy", settings.planner.policy, {{"ebb", Policy::ebb}, {"optimus", Policy::optimus}});
+  root.choose("protection", settings.planner.protection,
+              {{"node", Protection::node}, {"gpu", Protection::gpu}});
+  root.read("minRunTime", settings.planner.minRunTime, Seconds{0}, 365 * day);
+  root.read("gangTimeout", settings.planner.gangTimeout, Seconds{1}, 365 * day);
+  root.read("reservationTimeout", settings.reservationTimeout, Seconds{1}, day);
+  root.read("nodeLostAfter", settings.nodeLostAfter, Seconds{0}, day);
+  root.read("stallTimeout", settings.stallTimeout, Seconds{1}, day);
+  root.read("revertBackoff", settings.revertBackoff, Seconds{1}, day);
+  root.read("inferenceNamespaces", settings.inferenceNamespaces);
+  readLearning(root.section("learning"), settings.learning);
+}
+
+}  // namespace
+
+Result<Address> parseAddress(std::string_view text) {
+  const std::size_t colon = text.rfind(':');
+  const auto port =
+      colon == std::string_view::npos ? std::nullopt : text::parseInteger(text.substr(colon + 1));
+  if (!port || *port < 0 || *port > 65'535) {
+    return fail("{} is not an address; expected HOST:PORT, such as 127.0.0.1:8080", text::quote(text));
+  }
+  std::string_view host = text::trim(text.substr(0, colon));
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  return Address{std::string{host.empty() ? "0.0.0.0" : host}, static_cast<int>(*port)};
+}
+
+Result<Settings> parseSettings(std::string_view yaml, const std::string& file) {
+  Settings settings;
+  const auto read = readSections(yaml, file, [&](const Section& root) { readAll(root, settings); });
+  if (!read) return failure(read);
+  return settings;
+}
+
+Result<Settings> readSettings(const std::string& path) {
+  const auto yaml = text::readFile(path, text::mebibyte);
+  if (!yaml) return failure(yaml);
+  return parseSettings(*yaml, text::displayName(path));
+}
+
+}  // namespace ebb::controller

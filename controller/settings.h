@@ -1,0 +1,61 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "controller/learning/learner.h"
+#include "k8s/pod_spec.h"
+#include "optimizer/planner.h"
+#include "text/result.h"
+
+namespace ebb::controller {
+
+using optimizer::Seconds;
+using optimizer::Time;
+
+struct Address {
+  std::string host = "127.0.0.1";
+  int port = 8080;
+};
+
+/// "HOST:PORT", "[::1]:PORT", or ":PORT" for every interface.
+Result<Address> parseAddress(std::string_view text);
+
+struct TlsFiles {
+  std::string certFile;
+  std::string keyFile;
+};
+
+/// The settings file. docs/reference.md describes each key.
+struct Settings {
+  std::string schedulerName = "ebb";
+  std::string gpuResource = "nvidia.com/gpu";
+  std::string gpuTypeLabel = "nvidia.com/gpu.product";
+  Address listen;
+  TlsFiles tls;
+  bool dryRun = false;
+  Seconds interval{60};
+  static constexpr Seconds shortestInterval{0.01};
+  optimizer::PlannerOptions planner;
+
+  /// How long room is held for a pod that an owner should be making.
+  Seconds reservationTimeout{60};
+  /// How long a node is not ready before elastic jobs carry on without it.
+  Seconds nodeLostAfter{60};
+  /// How long a resized job has to be running again.
+  Seconds stallTimeout{600};
+  /// How long a count is left alone after someone has reverted it. Doubles with each revert.
+  Seconds revertBackoff{60};
+  /// Where pods may claim to be inference. Empty allows every namespace.
+  std::vector<std::string> inferenceNamespaces;
+
+  LearningSettings learning;
+
+  /// Whether pods with this spec are ebb's to place.
+  bool schedules(const k8s::PodSpec& spec) const { return spec.schedulerName == schedulerName; }
+};
+
+Result<Settings> parseSettings(std::string_view yaml, const std::string& file);
+Result<Settings> readSettings(const std::string& path);
+
+}  // namespace ebb::controller

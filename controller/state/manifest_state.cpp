@@ -1,0 +1,113 @@
+#include "controller/state/manifest_state.h"
+
+#include <filesystem>
+#include <set>
+
+#include "controller/survey/ownership.h"
+#include "controller/workloads/annotations.h"
+#include "text/strings.h"
+
+namespace ebb::controller {
+namespace {
+
+template <typename T>
+Result<> add(const k8s::Manifest& manifest, std::string_view space, Store<T>& store,
+             std::vector<std::string>& warnings) {
+  auto object = manifest.as<T>(space);
+  if (!object) return failure(object);
+  if (space.empty()) object->meta.ns.clear();
+  if (store.find(object->meta.key())) {
+    warnings.push_back(fmt::format("{}:{}: {} {} is given again, and replaces the earlier one", manifest.file,
+                                   manifest.line, manifest.object.kind, object->meta.key()));
+  }
+  store.upsert(std::make_shared<const T>(std::move(*object)));
+  return {};
+}
+
+void addTemplatePods(const Owner& owner, const OwnerPart& part, ClusterState& state) {
+  const int count = std::min({part.count, part.most, maxReplicas});
+  for (int i = 0; i < count; ++i) {
+    if (part.indexed && listsIndex(owner.completedIndexes, i)) continue;
+    const std::string index = std::to_string(part.firstIndex + i);
+    k8s::Pod pod{
+        .meta = part.podTemplate.meta, .spec = part.podTemplate.spec, .nodeName = part.podTemplate.nodeName};
+    pod.meta.ns = owner.meta.ns;
+    pod.meta.name = owner.meta.name + (part.name.empty() ? "-" : '-' + text::lower(part.name) + '-') + index;
+    pod.meta.creationTime = owner.meta.creationTime;
+    pod.meta.controller = {owner.resource.apiVersion, owner.resource.kind, owner.meta.name, owner.meta.uid};
+    if (part.indexed) pod.meta.labels.set("apps.kubernetes.io/pod-index", index);
+    if (!owner.partLabel.empty()) pod.meta.labels.set(owner.partLabel, part.name);
+    if (owner.resource.kind == "Job") {
+      for (const auto* label : {"job-name", "batch.kubernetes.io/job-name"})
+        pod.meta.labels.set(label, owner.meta.name);
+    }
+    // A Job and a Deployment may have the same name.
+    while (state.pods.find(pod.meta.key())) pod.meta.name += 'x';
+    state.pods.upsert(std::make_shared<const k8s::Pod>(std::move(pod)));
+  }
+}
+
+void addMissingPods(ClusterState& state, const Settings& settings) {
+  std::set<const Owner*> withPods;
+  for (const auto& [key, pod] : state.pods.all()) withPods.insert(ownerOf(state, pod->meta).owner.get());
+  for (const auto& [kind, store] : state.owners) {
+    for (const auto& [key, owner] : store.all()) {
+      if (withPods.contains(owner.get()) || owner->finished || owner->suspended ||
+          ownerOf(state, owner->meta).owner)
+        continue;
+      for (const OwnerPart& part : owner->parts) {
+        if (settings.schedules(*part.podTemplate.spec) || !part.podTemplate.nodeName.empty())
+          addTemplatePods(*owner, part, state);
+      }
+    }
+  }
+}
+
+std::set<std::string> filesAt(const std::string& path) {
+  std::error_code notAFolder;
+  std::set<std::string> files;
+  for (const auto& entry : std::filesystem::directory_iterator{path, notAFolder}) {
+    const std::string extension = text::lower(entry.path().extension().string());
+    if (extension == ".yaml" || extension == ".yml" || extension == ".json") files.insert(entry.path());
+  }
+  return files.empty() ? std::set{path} : files;
+}
+
+}  // namespace
+
+Result<ClusterState> stateOfManifests(const std::vector<k8s::Manifest>& manifests, const std::string& space,
+                                      const Settings& settings, std::vector<std::string>& warnings) {
+  ClusterState state;
+  for (const k8s::Manifest& manifest : manifests) {
+    const k8s::RawObject& object = manifest.object;
+    Result<> outcome;
+    const auto offer = [&](const k8s::Resource& resource, const auto& storeOf) {
+      const auto group = [](std::string_view version) { return version.substr(0, version.find('/') + 1); };
+      if (resource.kind != object.kind || group(resource.apiVersion) != group(object.apiVersion)) return;
+      outcome = add(manifest, resource.namespaced ? space : "", storeOf(), warnings);
+    };
+    state.forEachStore([&](const k8s::Resource& resource, auto& store) {
+      offer(resource, [&]() -> auto& { return store; });
+    });
+    for (const k8s::Resource& kind : builtInOwnerKinds())
+      offer(kind, [&]() -> auto& { return state.owners[kind.kind]; });
+    if (!outcome) return failure(outcome);
+  }
+  addMissingPods(state, settings);
+  return state;
+}
+
+Result<ClusterState> readClusterState(const std::vector<std::string>& paths, const std::string& space,
+                                      const Settings& settings, std::vector<std::string>& warnings) {
+  std::vector<k8s::Manifest> manifests;
+  for (const std::string& path : paths) {
+    for (const std::string& file : filesAt(path)) {
+      auto read = k8s::readManifests(file);
+      if (!read) return failure(read);
+      std::ranges::move(*read, std::back_inserter(manifests));
+    }
+  }
+  return stateOfManifests(manifests, space, settings, warnings);
+}
+
+}  // namespace ebb::controller

@@ -1,0 +1,153 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "k8s/object.h"
+
+//                 assume                  the write succeeds             the watch shows it
+//   as watched ──────────► in flight ─────────────────────► written ─────────────────────► as watched
+//        ▲                  │    └── no reply ──► in doubt ── the watch shows it, or time runs out ──┘
+//        └───── refused ────┘
+namespace ebb::controller {
+
+/// Whether `version` of an object is at least as new as `written`. Versions are decimal numbers that only
+/// rise.
+inline bool isAtLeast(std::string_view version, std::string_view written) {
+  return std::pair{version.size(), version} >= std::pair{written.size(), written};
+}
+
+/// The objects of one kind, by "NAMESPACE/NAME", as they will be once ebb's own writes have come back through
+/// the watch. For one thread.
+template <typename T>
+class Store {
+ public:
+  using Pointer = std::shared_ptr<const T>;
+  using Ticket = std::uint64_t;
+  using Deadline = std::chrono::steady_clock::time_point;
+
+  const std::map<std::string, Pointer, std::less<>>& all() const { return objects_; }
+  Pointer find(std::string_view key) const {
+    const auto found = objects_.find(key);
+    return found == objects_.end() ? nullptr : found->second;
+  }
+  std::vector<Pointer> values() const {
+    std::vector<Pointer> values;
+    values.reserve(objects_.size());
+    for (const auto& entry : objects_) values.push_back(entry.second);
+    return values;
+  }
+
+  void upsert(Pointer object) {
+    const std::string key = object->meta.key();
+    const auto assumed = assumed_.find(key);
+    if (assumed == assumed_.end()) {
+      objects_[key] = std::move(object);
+      return;
+    }
+    if (assumed->second.watched->meta.uid != object->meta.uid) assumed->second.writes.clear();
+    assumed->second.watched = std::move(object);
+    refresh(assumed);
+  }
+
+  void remove(const T& object) {
+    objects_.erase(object.meta.key());
+    assumed_.erase(object.meta.key());
+  }
+
+  void replace(std::vector<Pointer> objects) {
+    objects_.clear();
+    for (Pointer& object : objects) upsert(std::move(object));
+    std::erase_if(assumed_, [&](const auto& entry) { return !objects_.contains(entry.first); });
+  }
+
+  /// Shows the object as `apply` leaves it, until a watched version `shows` the write or is known to follow
+  /// it.
+  Ticket assume(const std::string& key, std::function<void(T&)> apply,
+                std::function<bool(const T&)> shows = {}) {
+    const Pointer current = find(key);
+    if (!current) return 0;
+    const auto assumed = assumed_.try_emplace(key, Assumed{current, {}}).first;
+    assumed->second.writes.push_back({++tickets_, std::move(apply), std::move(shows)});
+    refresh(assumed);
+    return tickets_;
+  }
+
+  /// `version` is the one that the write produced, if the reply says.
+  void written(const std::string& key, Ticket ticket, std::string version) {
+    update(key, ticket, [&](Write& write) { write.version = std::move(version); });
+  }
+  void doubt(const std::string& key, Ticket ticket, Deadline until) {
+    update(key, ticket, [&](Write& write) { write.until = until; });
+  }
+  void forget(const std::string& key, Ticket ticket) {
+    update(key, ticket, [](Write& write) { write.until = Deadline::min(); });
+  }
+
+  /// Drops what is in doubt past its time, and returns the next such time.
+  std::optional<Deadline> expire() {
+    std::optional<Deadline> next;
+    for (auto entry = assumed_.begin(); entry != assumed_.end();) {
+      const auto assumed = entry++;
+      const auto until = std::ranges::min_element(assumed->second.writes, {}, &Write::until)->until;
+      if (until != Deadline::max()) next = std::min(next.value_or(until), until);
+      if (until <= Deadline::clock::now()) refresh(assumed);
+    }
+    return next;
+  }
+
+  /// Whether a write to the object has yet to come back, so that its resource version is out of date.
+  bool isAssumed(const std::string& key) const { return assumed_.contains(key); }
+
+ private:
+  struct Write {
+    Ticket ticket;
+    std::function<void(T&)> apply;
+    std::function<bool(const T&)> shows;
+    std::string version;
+    Deadline until = Deadline::max();
+  };
+  struct Assumed {
+    Pointer watched;
+    std::vector<Write> writes;
+  };
+  using AssumedMap = std::map<std::string, Assumed>;
+
+  template <typename Change>
+  void update(const std::string& key, Ticket ticket, const Change& change) {
+    const auto assumed = assumed_.find(key);
+    if (assumed == assumed_.end()) return;
+    for (Write& write : assumed->second.writes) {
+      if (write.ticket == ticket) change(write);
+    }
+    refresh(assumed);
+  }
+
+  void refresh(typename AssumedMap::iterator entry) {
+    auto& [watched, writes] = entry->second;
+    std::erase_if(writes, [now = Deadline::clock::now(), &object = *watched](const Write& write) {
+      return write.until <= now || (write.shows && write.shows(object)) ||
+             (!write.version.empty() && isAtLeast(object.meta.resourceVersion, write.version));
+    });
+    if (writes.empty()) {
+      objects_[entry->first] = watched;
+      assumed_.erase(entry);
+      return;
+    }
+    auto view = std::make_shared<T>(*watched);
+    for (const Write& write : writes) write.apply(*view);
+    objects_[entry->first] = std::move(view);
+  }
+
+  std::map<std::string, Pointer, std::less<>> objects_;
+  AssumedMap assumed_;
+  Ticket tickets_ = 0;
+};
+
+}  // namespace ebb::controller

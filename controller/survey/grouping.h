@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "controller/survey/survey.h"
+
+namespace ebb::controller {
+
+/// The owners and pods that make up one job, before anything is decided about them.
+struct Draft {
+  std::string space;
+  std::string name;
+  /// Its members named a group.
+  bool grouped = false;
+  /// How many pods the group says that it has.
+  std::optional<int> groupSize;
+  /// Its owner has not come through the watch yet.
+  bool ownerUnseen = false;
+  /// Workers first, then servers, then the rest. Only `owner`, `part`, `all` and the annotations are set.
+  std::vector<TaskSource> tasks;
+  std::vector<optimizer::TaskKind> kinds;
+};
+
+/// Sorts ebb's own pods and owners into jobs, and the bound pods of other schedulers into `foreign`.
+std::vector<Draft> draftJobs(const ClusterState& state, const Settings& settings,
+                             std::vector<PodPointer>& foreign);
+
+/// The name that jobs with this image and command share when they name no workload. Numbers and the image's
+/// tag are left out, since they change from run to run.
+std::string derivedWorkload(const k8s::PodSpec& spec);
+
+}  // namespace ebb::controller

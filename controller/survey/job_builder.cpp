@@ -1,0 +1,479 @@
+#include "controller/survey/job_builder.h"
+
+#include <algorithm>
+
+#include "controller/survey/probation.h"
+#include "controller/survey/size_range.h"
+#include "optimizer/sizing/sizes.h"
+#include "optimizer/speed/forecaster.h"
+#include "text/strings.h"
+
+namespace ebb::controller {
+namespace {
+
+using namespace optimizer;
+
+/// How long a pod waits for its owner to come through the watch.
+constexpr Seconds ownerGrace{30};
+/// How long a job stays at the size that its owner could make pods for.
+constexpr Seconds shortfallCapTime{600};
+
+bool isPending(const PodPointer& pod) { return pod && pod->nodeName.empty(); }
+
+class JobBuilder {
+ public:
+  JobBuilder(Draft draft, Surroundings& surroundings, Survey& survey)
+      : draft_{std::move(draft)},
+        surroundings_{surroundings},
+        input_{surroundings.input},
+        survey_{survey},
+        id_{static_cast<std::uint32_t>(survey.snapshot.jobs.size())},
+        job_{.space = draft_.space, .name = draft_.name},
+        source_{.tasks = std::move(draft_.tasks)} {}
+
+  void build() {
+    identify();
+    classify();
+    for (std::size_t i = 0; i < source_.tasks.size(); ++i) addTask(i);
+    if (retire()) return;
+    for (std::size_t i = 0; i < source_.tasks.size(); ++i) {
+      if (source_.elastic) makeResizable(i);
+      holdRoomForMissingPods(i);
+      heedSetbacks(i);
+    }
+    checkGroup();
+    describe();
+    survey_.snapshot.jobs.add(std::move(job_));
+    survey_.jobs.add(std::move(source_));
+  }
+
+ private:
+  void note(bool warning, const char* reason, std::string message) {
+    Note added{warning, reason, std::move(message)};
+    if (std::ranges::find(source_.notes, added) == source_.notes.end())
+      source_.notes.push_back(std::move(added));
+  }
+
+  void identify() {
+    const TaskSource& first = source_.tasks.front();
+    const k8s::ObjectMeta& meta = first.owner ? first.owner->meta : first.all.front()->meta;
+    source_.subject = first.owner ? first.owner->reference()
+                                  : k8s::ObjectReference{"v1", "Pod", meta.ns, meta.name, meta.uid};
+    // A group of bare pods keeps its first pod longest.
+    const std::string& uid = !first.owner && meta.controller ? meta.controller->uid : meta.uid;
+    source_.key = uid.empty() ? source_.subject.kind + '/' + meta.key() : uid;
+
+    k8s::StringMap merged;
+    for (TaskSource& task : source_.tasks) {
+      if (source_.tasks.size() > 1) merged = overlay(task.userAnnotations, merged);
+      if (task.owner) task.record = Record::of(*task.owner);
+      task.fixed = whyFixed(task, surroundings_);
+    }
+    source_.annotations = source_.tasks.size() > 1 ? readAnnotations(merged) : first.annotations;
+  }
+
+  void classify() {
+    const Annotations& annotations = source_.annotations;
+    job_.role = surroundings_.roleOf(annotations, job_.space);
+    if (job_.role != annotations.claimedRole()) {
+      note(true, "InferenceNotAllowed",
+           "ebb.dev/role is \"inference\"; expected training, since the setting inferenceNamespaces does not "
+           "list this namespace");
+    }
+    bool unreadable = false;
+    for (const TaskSource& task : source_.tasks) {
+      unreadable = unreadable || task.annotations.sizingUnreadable;
+      for (const std::string& problem : task.annotations.problems) {
+        note(true, "BadAnnotation",
+             problem + (task.annotations.sizingUnreadable ? "; the job runs at a fixed size" : ""));
+      }
+    }
+    const auto optedIn = [](const TaskSource& task) { return task.annotations.elastic(); };
+    const bool promised = job_.role == Role::training && !unreadable &&
+                          (std::ranges::any_of(source_.tasks, optedIn) || annotations.elastic()) &&
+                          draft_.kinds.front() == TaskKind::worker;
+    const bool repeatsKind = std::ranges::count(draft_.kinds, TaskKind::worker) > 1 ||
+                             std::ranges::count(draft_.kinds, TaskKind::ps) > 1;
+    if (promised && repeatsKind)
+      note(false, "NotResized",
+           "ebb does not resize this job: its group has more than one owner for the same task");
+    for (std::size_t i = 0; promised && i < source_.tasks.size(); ++i) {
+      const TaskSource& task = source_.tasks[i];
+      if (draft_.kinds[i] == TaskKind::other) continue;
+      if (!task.fixed.empty()) note(false, "NotResized", "ebb does not resize this job: " + task.fixed);
+      source_.elastic = source_.elastic || (task.fixed.empty() && !repeatsKind);
+    }
+    ending_ = std::ranges::any_of(source_.tasks, hasSucceeded);
+
+    const auto any = [&](bool Owner::* flag) {
+      return std::ranges::any_of(source_.tasks,
+                                 [&](const TaskSource& task) { return task.owner && (*task.owner).*flag; });
+    };
+    // Once some have succeeded, the pods of an owner without indexes are independent pieces of work.
+    const bool sizedAsOne = source_.elastic && (!ending_ || any(&Owner::gang));
+    job_.gang = sizedAsOne || ((draft_.grouped || any(&Owner::gang)) && !any(&Owner::startsInOrder) &&
+                               !any(&Owner::rollingOut));
+    const bool owned =
+        std::ranges::all_of(source_.tasks, [](const TaskSource& task) { return task.owner != nullptr; });
+    job_.preemptible = annotations.preemptible.value_or(promised && owned);
+  }
+
+  /// Whether the task has a replica for each of the owner's count, and not just for each pod.
+  bool isSlotted(const TaskSource& task) const {
+    if (!task.owner || task.ownerPart()->count > maxReplicas || task.owner->rollingOut) return false;
+    if (task.ownerPart()->indexed) return job_.gang || task.record.resized || job_.role == Role::inference;
+    // Pods beyond the count are known to be going only if it was ebb that lowered it.
+    const auto live = std::ranges::count_if(
+        task.all, [](const PodPointer& pod) { return !pod->finished() && !pod->terminating(); });
+    if (live > task.ownerPart()->count && (!task.record.resized || task.record.edit != Record::Edit::none))
+      return false;
+    return job_.gang || task.owner->suspended || job_.role == Role::inference;
+  }
+
+  Stop stopOf(const TaskSource& task) const {
+    if (ending_ && (job_.gang || source_.elastic || (task.owner && task.owner->stop != Stop::suspend)))
+      return Stop::never;
+    if (!task.owner) return task.all.front()->meta.controller ? Stop::never : Stop::evict;
+    if (isQueuedElsewhere(*task.owner)) return Stop::never;
+    return task.owner->stop == Stop::scaleToZero ? Stop::evict : task.owner->stop;
+  }
+
+  Replica replicaOf(const PodPointer& pod, const TaskSource& task, ShapeId templateShape) {
+    if (!pod)
+      return {.shape = templateShape,
+              .state = task.annotations.inferenceState.value_or(InferenceState::running)};
+    Replica replica{
+        .pod = pod->meta.name, .shape = input_.shapes.shapeOfPod(*pod), .node = surroundings_.nodeOf(*pod)};
+    // Its node was deleted, and the pod soon will be.
+    if (!replica.node && !pod->nodeName.empty()) replica.pod.clear();
+    if (job_.role == Role::inference || (!task.owner && task.all.size() > 1)) {
+      const Annotations own = readAnnotations(pod->meta.annotations);
+      replica.state = own.inferenceState.value_or(InferenceState::running);
+      for (const std::string& problem : own.problems) {
+        if (std::ranges::find(task.annotations.problems, problem) == task.annotations.problems.end())
+          note(true, "BadAnnotation", problem);
+      }
+    }
+    return replica;
+  }
+
+  void addTask(std::size_t i) {
+    TaskSource& from = source_.tasks[i];
+    slotted_.push_back(isSlotted(from));
+    const RollCall& roll = rolls_.emplace_back(callRoll(from, slotted_.back()));
+    Task& task = job_.tasks.emplace_back(Task{.kind = draft_.kinds[i], .stop = stopOf(from)});
+    from.pods = roll.members;
+    from.declared = from.owner ? from.record.declared[from.part] : static_cast<int>(roll.members.size());
+    for (const PodPointer& pod : roll.leaving) {
+      surroundings_.addLeaving(pod);
+      const auto node = surroundings_.nodeOf(*pod);
+      task.settling = task.settling || (node ? !surroundings_.isLost(*node) : pod->nodeName.empty());
+    }
+    if (isIdle(from)) return;
+
+    const auto sibling =
+        std::ranges::find_if(roll.members, [](const PodPointer& pod) { return pod != nullptr; });
+    const k8s::Pod* example = sibling == roll.members.end() ? nullptr : sibling->get();
+    if (from.owner) {
+      task.ownerKind = from.owner->resource.kind;
+      task.ownerName = from.owner->meta.name;
+      task.suspended = from.owner->suspended;
+      task.shape = input_.shapes.shapeOfTemplate(job_.space, from.ownerPart()->podTemplate, example);
+    } else {
+      task.ownerKind = example->meta.controller ? example->meta.controller->kind : "";
+      task.ownerName = example->meta.controller ? example->meta.controller->name : "";
+      task.shape = input_.shapes.shapeOfPod(*example);
+    }
+    for (std::size_t slot = 0; slot < roll.members.size(); ++slot) {
+      task.replicas.push_back(replicaOf(roll.members[slot], from, task.shape));
+      task.replicas.back().done = roll.done[slot];
+    }
+    task.min = task.max = task.count();
+    task.budgets = surroundings_.budgetsOf(roll.members);
+  }
+
+  /// The task wants no pods, or none that ebb may start.
+  bool isIdle(const TaskSource& task) const {
+    const bool hasPods = std::ranges::any_of(task.pods, [](const PodPointer& pod) { return pod != nullptr; });
+    if (!task.owner) return !hasPods;
+    if (task.owner->finished || (task.owner->suspended && !task.record.suspendedByEbb)) return true;
+    return !hasPods && (task.declared == 0 || task.owner->meta.deletionTime);
+  }
+
+  /// Takes a job with nothing to run out of the snapshot, and idle tasks out of any other.
+  bool retire() {
+    for (const TaskSource& task : source_.tasks) {
+      if (task.record.outdated() && isIdle(task) && !task.owner->finished)
+        survey_.idleOwners.push_back(task.owner);
+    }
+    const bool workersEnded = hasEnded(source_.tasks.front());
+    if (workersEnded) {
+      describeWork();
+      const TaskSource& workers = source_.tasks.front();
+      const auto succeeded = [](const PodPointer& pod) {
+        return pod->status.phase == k8s::PodPhase::succeeded;
+      };
+      survey_.ended.push_back(
+          {source_, job_.space, job_.name,
+           workers.owner ? workers.owner->successful : std::ranges::all_of(workers.all, succeeded)});
+    }
+    for (auto i = std::ssize(source_.tasks) - 1; i >= 0; --i) {
+      if (!isIdle(source_.tasks[i])) continue;
+      for (const PodPointer& pod : source_.tasks[i].all)
+        finishedPods_ += pod->status.phase == k8s::PodPhase::succeeded ? 1 : 0;
+      if (draft_.kinds[i] == TaskKind::worker) source_.elastic = false;
+      source_.tasks.erase(source_.tasks.begin() + i);
+      job_.tasks.erase(job_.tasks.begin() + i);
+      rolls_.erase(rolls_.begin() + i);
+      slotted_.erase(slotted_.begin() + i);
+    }
+    return source_.tasks.empty();
+  }
+
+  static bool hasEnded(const TaskSource& task) {
+    return task.owner ? task.owner->finished
+                      : std::ranges::all_of(task.all, [](const PodPointer& pod) { return pod->finished(); });
+  }
+
+  void makeResizable(std::size_t i) {
+    TaskSource& from = source_.tasks[i];
+    Task& task = job_.tasks[i];
+    if (task.kind == TaskKind::other || !from.fixed.empty() || (from.owner && !slotted_[i])) return;
+    if (!from.owner) {
+      makeBarePodsResizable(from, task);
+      return;
+    }
+    const Seconds restart = source_.annotations.spec.restart.value_or(defaultRestart);
+    const Probation probation{
+        from,       rolls_[i],
+        input_.now, input_.settings.stallTimeout,
+        restart,    input_.lastProgress ? input_.lastProgress(source_.key) : std::nullopt};
+    surroundings_.lookAgainAt(probation.nextLook());
+    if (ending_) {
+      job_.limit = "one of its workers has succeeded";
+      if (probation.grewTooLate()) undoGrowth(task, *probation.lastGood());
+      return;
+    }
+    if (!setElasticRange(from, task)) {
+      note(true, "NotResized",
+           "ebb does not resize this job: its owner accepts none of the sizes that its annotations allow");
+      return;
+    }
+    task.control = Control::count;
+    if (from.owner->stop == Stop::scaleToZero && task.stop == Stop::evict) task.stop = Stop::scaleToZero;
+    pinAfterTrouble(from, task, probation);
+    backOffAfterRevert(from, task);
+  }
+
+  void makeBarePodsResizable(const TaskSource& from, Task& task) {
+    if (!ending_ && setElasticRange(from, task)) {
+      task.control = Control::subset;
+    } else if (!ending_) {
+      const int min =
+          std::max(from.annotations.minReplicas.value_or(1),
+                   from.annotations.allowedReplicas.empty() ? 1 : from.annotations.allowedReplicas.front());
+      job_.blocked = fmt::format("the group has {} of the {} pods of its minimum", task.count(), min);
+    } else {
+      job_.blocked = job_.limit = "one of the group's pods has succeeded, so no more are started";
+    }
+  }
+
+  void undoGrowth(Task& task, int size) {
+    source_.undoesGrowth = true;
+    task.control = Control::count;
+    task.min = task.max = size;
+    task.budgets.clear();
+    job_.limit = "it was ending as it grew, so the added replicas are removed";
+  }
+
+  void pinAfterTrouble(const TaskSource& from, Task& task, const Probation& probation) {
+    const ResizeHistory history = afterEdit(from.record, input_.now);
+    const std::string why = history.pinnedBecause.empty() ? probation.trouble() : history.pinnedBecause;
+    if (why.empty() || history.lastGood.empty()) return;
+    const int size = history.lastGood[from.part];
+    // A user who has since ruled that size out has the last word.
+    if (size < task.min || size > task.max || !narrow(task, size, size)) return;
+    source_.pinBecause = why;
+    job_.limit = fmt::format("{} after a resize, so it stays at its last good size", why);
+    note(true, "ResizeFailed",
+         fmt::format(
+             "{} after a resize, so it stays at {}; remove the annotation {} to let ebb resize it again", why,
+             text::counted(size, "replica"), written::history));
+  }
+
+  void backOffAfterRevert(const TaskSource& from, Task& task) {
+    const Time until = revertBackoffEnd(from.record, input_.settings, input_.now);
+    if (input_.now >= until) return;
+    surroundings_.lookAgainAt(until);
+    sizeByBindingOnly(task);
+    job_.limit = "someone put its count back, so ebb leaves the count alone for a while";
+    const int reverts = afterEdit(from.record, input_.now).reverts;
+    if (reverts == 1) {
+      note(false, "ResizeReverted",
+           "someone put the count back to the declared one, so ebb leaves it alone for a while");
+    } else {
+      note(true, "ResizeReverted",
+           fmt::format("the count has been reverted to the declared one {} times; if a GitOps tool does "
+                       "that, tell it to ignore the count",
+                       reverts));
+    }
+  }
+
+  /// Room is held for the pods that an owner should be making, but not for ever.
+  void holdRoomForMissingPods(std::size_t i) {
+    const TaskSource& from = source_.tasks[i];
+    Task& task = job_.tasks[i];
+    if (!slotted_[i] || task.suspended) return;
+    const auto isMissing = [](const Replica& replica) { return replica.pod.empty() && !replica.done; };
+    const int pods = task.count() - static_cast<int>(std::ranges::count_if(task.replicas, isMissing));
+    const std::pair key{from.owner->key(), from.part};
+    auto& shortfalls = input_.memory.shortfalls;
+    if (pods == task.count() && !shortfalls.contains(key)) return;
+    Shortfall& shortfall = shortfalls.try_emplace(key, Shortfall{input_.now, pods}).first->second;
+    if (pods == task.count() || pods != shortfall.pods || task.settling) shortfall.since = input_.now;
+    shortfall.pods = pods;
+    const Time expiry = shortfall.since + input_.settings.reservationTimeout;
+    const int firstMissing =
+        static_cast<int>(std::ranges::find_if(task.replicas, isMissing) - task.replicas.begin());
+    if (input_.now >= expiry && firstMissing == pods && task.control == Control::count &&
+        !from.owner->startsInOrder && pods >= task.min) {
+      shortfall.cap = pods;
+      shortfall.capUntil = input_.now + shortfallCapTime;
+    }
+    if (shortfall.cap && input_.now < shortfall.capUntil && task.control == Control::count &&
+        narrow(task, task.min, std::min(task.max, *shortfall.cap))) {
+      job_.limit = "its owner did not make more pods; a quota may be in the way";
+      surroundings_.lookAgainAt(shortfall.capUntil);
+    } else if (pods == task.count()) {
+      shortfalls.erase(key);
+    } else if (input_.now < expiry) {
+      surroundings_.lookAgainAt(expiry);
+    } else if (job_.gang && firstMissing < task.min && !isRunning(job_)) {
+      job_.blocked = fmt::format("only {} of the {} pods that must start together exist", pods, task.min);
+    } else {
+      for (Replica& replica : task.replicas) replica.done = replica.done || isMissing(replica);
+    }
+  }
+
+  /// Plans do without what the API server has refused, until it is time to try again.
+  void heedSetbacks(std::size_t i) {
+    if (input_.memory.setbacks.empty()) return;
+    const TaskSource& from = source_.tasks[i];
+    Task& task = job_.tasks[i];
+    const Setback* setback = from.owner ? input_.memory.setback(from.owner->key(), input_.now) : nullptr;
+    if (setback != nullptr && setback->refused) {
+      if (task.control == Control::count && !source_.undoesGrowth) sizeByBindingOnly(task);
+      if (task.stop == Stop::suspend) task.stop = Stop::never;
+      if (task.suspended) job_.blocked = setback->message;
+      job_.limit = setback->message;
+    }
+    for (int slot = 0; slot < task.count(); ++slot) {
+      const PodPointer& pod = from.pods[slot];
+      setback = pod ? input_.memory.setback(Memory::podKey(pod->meta.uid), input_.now) : nullptr;
+      if (setback == nullptr || !setback->refused) continue;
+      if (isPending(pod)) {
+        surroundings_.block(id_, static_cast<int>(i), slot, setback->message);
+      } else {
+        task.stop = Stop::never;
+        if (task.control == Control::subset) sizeByBindingOnly(task);
+      }
+    }
+  }
+
+  void checkGroup() {
+    int pods = finishedPods_;
+    bool pending = false;
+    Time newest{};
+    for (std::size_t i = 0; i < source_.tasks.size(); ++i) {
+      const TaskSource& task = source_.tasks[i];
+      pods += task.owner ? std::max(task.declared, job_.tasks[i].count())
+                         : job_.tasks[i].count() + static_cast<int>(rolls_[i].succeeded.size());
+      for (const PodPointer& pod : task.pods) {
+        pending = pending || isPending(pod);
+        if (isPending(pod)) newest = std::max(newest, Time{pod->meta.creationTime});
+      }
+    }
+    if (pending && draft_.grouped && pods < draft_.groupSize && !(source_.elastic && isRunning(job_))) {
+      job_.blocked = fmt::format("the group has {} of its {} pods", pods, *draft_.groupSize);
+    }
+    if (draft_.ownerUnseen && input_.live && input_.now < newest + ownerGrace) {
+      job_.blocked = "its owner has not been seen yet";
+      source_.notes.clear();
+      surroundings_.lookAgainAt(newest + ownerGrace);
+    }
+  }
+
+  void describeWork() {
+    const TaskSource& workers = source_.tasks.front();
+    const Annotations& annotations = source_.annotations;
+    TrainingSpec& spec = source_.spec = annotations.spec;
+    const bool hasServers = std::ranges::count(draft_.kinds, TaskKind::ps) > 0;
+    spec.syncMode = annotations.syncMode.value_or(hasServers ? SyncMode::psSync : SyncMode::allreduce);
+    spec.declaredWorkers = std::clamp(workers.declared, 1, maxReplicas);
+    spec.gpusPerWorker = static_cast<int>(std::clamp<std::int64_t>(
+        k8s::amountIn(workers.spec().requests, input_.settings.gpuResource), 1, 1024));
+    source_.workload = annotations.workload.empty() ? derivedWorkload(workers.spec()) : annotations.workload;
+    constexpr std::string_view progress = "ebb.dev/progress";
+    const bool ownerTells = workers.owner && workers.owner->meta.annotations.contains(progress);
+    for (const PodPointer& pod : workers.all) {
+      if (!ownerTells && pod->meta.annotations.contains(progress)) {
+        spec.progress = std::max(spec.progress, readAnnotations(pod->meta.annotations).spec.progress);
+      }
+      if (const auto node = source_.gpuType.empty() ? surroundings_.nodeOf(*pod) : std::nullopt)
+        source_.gpuType = surroundings_.gpuTypeOf(*node);
+    }
+  }
+
+  void describe() {
+    describeWork();
+    job_.forecast = forecast(source_.spec);
+    job_.priority = std::numeric_limits<int>::min();
+    job_.submitted = Time::max();
+    const bool running = isRunning(job_);
+    for (const TaskSource& task : source_.tasks) {
+      // The API server has resolved a pod's priority class, and not a template's.
+      const k8s::PodSpec& spec = task.all.empty() ? task.spec() : *task.all.front()->spec;
+      job_.priority = std::max(job_.priority, surroundings_.priorityOf(spec));
+      job_.mayPreempt = job_.mayPreempt && surroundings_.mayPreempt(spec);
+      if (task.owner) job_.submitted = std::min(job_.submitted, Time{task.owner->meta.creationTime});
+      job_.changed =
+          std::max(job_.changed, running ? task.record.history.resized : task.record.history.stopped);
+      for (const PodPointer& pod : task.pods) {
+        if (!pod) continue;
+        job_.submitted = std::min(job_.submitted, Time{pod->meta.creationTime});
+        if (running)
+          job_.changed = std::max(job_.changed, Time{pod->status.startTime.value_or(pod->meta.creationTime)});
+      }
+    }
+    // A manifest that was never applied has no times.
+    if (job_.submitted == Time{}) job_.submitted = input_.now;
+    job_.changed = std::max(job_.changed, job_.submitted);
+    const auto unstoppable = [](const Task& task) {
+      return task.stop == Stop::never && task.control == Control::none;
+    };
+    if (!ending_ && !running && std::ranges::any_of(job_.tasks, unstoppable)) job_.preemptible = false;
+  }
+
+  Draft draft_;
+  Surroundings& surroundings_;
+  const SurveyInput& input_;
+  Survey& survey_;
+  JobId id_;
+  Job job_;
+  JobSource source_;
+  /// By task.
+  std::vector<RollCall> rolls_;
+  std::vector<bool> slotted_;
+  /// One of its pods has succeeded.
+  bool ending_ = false;
+  /// Of tasks that have ended.
+  int finishedPods_ = 0;
+};
+
+}  // namespace
+
+void addJob(Draft draft, Surroundings& surroundings, Survey& survey) {
+  JobBuilder{std::move(draft), surroundings, survey}.build();
+}
+
+}  // namespace ebb::controller

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "optimizer/units.h"
+
+namespace ebb::controller {
+
+/// A write that the API server would not take, and when to try again.
+struct Setback {
+  std::string message;
+  optimizer::Time until;
+  int times = 0;
+  /// It was refused, so plans should do without it. Otherwise it only failed.
+  bool refused = false;
+  /// ebb's account lacks the permission.
+  bool forbidden = false;
+};
+
+/// An owner has fewer pods than its count.
+struct Shortfall {
+  optimizer::Time since;
+  int pods = 0;
+  /// Once room is no longer held for them: the size that the job is kept at, and for how long.
+  std::optional<int> cap;
+  optimizer::Time capUntil;
+};
+
+/// What one cycle leaves for the next. Losing it costs a retry or a wait, never safety.
+struct Memory {
+  /// By the object's key: `Owner::key`, or `podKey`.
+  std::map<std::string, Setback> setbacks;
+  /// By owner and part.
+  std::map<std::pair<std::string, int>, Shortfall> shortfalls;
+
+  static std::string podKey(const std::string& uid) { return "Pod/" + uid; }
+
+  /// Null unless it is too early to try again.
+  const Setback* setback(const std::string& key, optimizer::Time now) const {
+    const auto found = setbacks.find(key);
+    return found != setbacks.end() && now < found->second.until ? &found->second : nullptr;
+  }
+};
+
+}  // namespace ebb::controller

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "controller/survey/roll_call.h"
+
+// Judges how a job has taken ebb's last resize.
+namespace ebb::controller {
+
+struct Probation {
+  const TaskSource& task;
+  const RollCall& roll;
+  Time now;
+  /// How long the job has to be running again.
+  Seconds timeout;
+  Seconds restart;
+  std::optional<Time> lastProgress;
+
+  /// The count at which the task last ran well, if it has another now.
+  std::optional<int> lastGood() const;
+  /// "it crashed" or "it stalled", or nothing.
+  std::string trouble() const;
+  /// Whether the pods that the last growth added came too late to join in, so that they can only fail.
+  bool grewTooLate() const;
+  /// When the verdicts may change although no object does.
+  std::optional<Time> nextLook() const;
+};
+
+/// The restarts of the first `count` members, by which a later crash is told.
+int restartsOf(const std::vector<PodPointer>& members, int count);
+
+}  // namespace ebb::controller

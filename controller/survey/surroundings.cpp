@@ -1,0 +1,129 @@
+#include "controller/survey/surroundings.h"
+
+#include <algorithm>
+
+#include "controller/survey/ownership.h"
+
+namespace ebb::controller {
+
+using namespace optimizer;
+
+Surroundings::Surroundings(const SurveyInput& from, Survey& survey) : input{from}, survey_{survey} {
+  survey.nodes = input.state.nodes.values();
+  Snapshot& snapshot = survey.snapshot;
+  snapshot.now = input.now;
+  for (const auto& node : survey.nodes) {
+    const Time lostAt = Time{node->readyChanged.value_or(k8s::Time{})} + input.settings.nodeLostAfter;
+    if (!node->ready) lookAgainAt(lostAt);
+    nodeIds_[node->meta.name] = snapshot.nodes.add({.name = node->meta.name,
+                                                    .pool = node->meta.labels[poolLabel] == "inference",
+                                                    .lost = !node->ready && input.now >= lostAt});
+  }
+  for (const auto& [key, budget] : input.state.budgets.all()) {
+    const bool current = budget->observedGeneration >= budget->meta.generation;
+    budgets_.emplace(budget->meta.ns,
+                     std::pair{budget.get(), snapshot.budgets.add(current ? budget->disruptionsAllowed : 0)});
+  }
+  for (const auto& [key, autoscaler] : input.state.autoscalers.all()) {
+    autoscaled_.insert(autoscaler->target.kind + '/' + autoscaler->meta.ns + '/' + autoscaler->target.name);
+  }
+}
+
+std::optional<NodeId> Surroundings::nodeOf(const k8s::Pod& pod) const {
+  const auto found = nodeIds_.find(pod.nodeName);
+  return found == nodeIds_.end() ? std::nullopt : std::optional{found->second};
+}
+
+std::string Surroundings::gpuTypeOf(NodeId node) const {
+  return std::string{survey_.nodes[node.value]->meta.labels[input.settings.gpuTypeLabel]};
+}
+
+Role Surroundings::roleOf(const Annotations& annotations, const std::string& space) const {
+  const auto& allowed = input.settings.inferenceNamespaces;
+  if (!allowed.empty() && std::ranges::find(allowed, space) == allowed.end()) return Role::training;
+  return annotations.claimedRole();
+}
+
+const k8s::PriorityClass* Surroundings::classOf(const k8s::PodSpec& spec) const {
+  for (const auto& [name, priorityClass] : input.state.priorityClasses.all()) {
+    if (spec.priorityClassName.empty() ? priorityClass->globalDefault : name == spec.priorityClassName)
+      return priorityClass.get();
+  }
+  return nullptr;
+}
+
+int Surroundings::priorityOf(const k8s::PodSpec& spec) const {
+  if (spec.priority) return *spec.priority;
+  const k8s::PriorityClass* priorityClass = classOf(spec);
+  return priorityClass != nullptr ? priorityClass->value : 0;
+}
+
+bool Surroundings::mayPreempt(const k8s::PodSpec& spec) const {
+  if (!spec.preemptionPolicy.empty()) return spec.preemptionPolicy != "Never";
+  const k8s::PriorityClass* priorityClass = classOf(spec);
+  return priorityClass == nullptr || priorityClass->preemptionPolicy != "Never";
+}
+
+bool Surroundings::hasAutoscaler(const Owner& owner) const { return autoscaled_.contains(owner.key()); }
+
+std::vector<BudgetId> Surroundings::budgetsOf(const std::vector<PodPointer>& pods) const {
+  std::vector<BudgetId> ids;
+  const auto first = std::ranges::find_if(pods, [](const PodPointer& pod) { return pod != nullptr; });
+  if (first == pods.end()) return ids;
+  for (auto [entry, end] = budgets_.equal_range((*first)->meta.ns); entry != end; ++entry) {
+    const auto& selector = entry->second.first->selector;
+    const auto selected = [&](const PodPointer& pod) { return pod && selector->matches(pod->meta.labels); };
+    if (selector && std::ranges::any_of(pods, selected)) ids.push_back(entry->second.second);
+  }
+  return ids;
+}
+
+void Surroundings::addForeign(const PodPointer& pod) {
+  const auto node = nodeOf(*pod);
+  if (!node) return;
+  Resident resident{*node, input.shapes.shapeOfResident(*pod), pod->terminating()};
+  if (!pod->terminating() && k8s::amountIn(pod->spec->requests, input.settings.gpuResource) > 0) {
+    const OwnerPointer owner = ownerOf(input.state, pod->meta).owner;
+    const Annotations annotations =
+        readAnnotations(overlay(pod->meta.annotations, owner ? owner->meta.annotations : k8s::StringMap{}));
+    if (roleOf(annotations, pod->meta.ns) == Role::inference) {
+      const auto state = readAnnotations(pod->meta.annotations).inferenceState;
+      resident.protects = state != InferenceState::sleep;
+      resident.priority = priorityOf(*pod->spec);
+      survey_.foreignInference.push_back({pod, survey_.snapshot.residents.size(), state});
+    }
+  }
+  survey_.snapshot.residents.push_back(resident);
+}
+
+void Surroundings::addLeaving(const PodPointer& pod) {
+  const auto node = nodeOf(*pod);
+  if (!node) return;
+  survey_.snapshot.residents.push_back({*node, input.shapes.shapeOfResident(*pod), true});
+  if (isLost(*node)) return;
+  for (const BudgetId budget : budgetsOf({pod})) {
+    int& allowed = survey_.snapshot.budgets[budget];
+    allowed = std::max(allowed - 1, 0);
+  }
+}
+
+void Surroundings::block(JobId job, int task, int replica, std::string why) {
+  blocked_.push_back({job, task, replica, std::move(why)});
+}
+
+void Surroundings::lookAgainAt(std::optional<Time> time) {
+  if (time && *time > input.now) survey_.expires = std::min(survey_.expires.value_or(*time), *time);
+}
+
+void Surroundings::finish() {
+  Snapshot& snapshot = survey_.snapshot;
+  input.shapes.finish(snapshot);
+  for (Blocked& blocked : blocked_) {
+    ShapeId& id = snapshot.jobs[blocked.job].tasks[blocked.task].replicas[blocked.replica].shape;
+    Shape shape = snapshot.shapes[id];
+    shape.blocked = std::move(blocked.why);
+    id = snapshot.shapes.add(std::move(shape));
+  }
+}
+
+}  // namespace ebb::controller

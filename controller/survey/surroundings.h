@@ -1,0 +1,58 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "controller/survey/survey.h"
+
+namespace ebb::controller {
+
+/// What every job of a survey is built against: nodes, budgets, autoscalers and priority classes. It adds the
+/// nodes, residents and budgets to the survey's snapshot.
+class Surroundings {
+ public:
+  Surroundings(const SurveyInput& input, Survey& survey);
+
+  const SurveyInput& input;
+
+  std::optional<optimizer::NodeId> nodeOf(const k8s::Pod& pod) const;
+  bool isLost(optimizer::NodeId node) const { return survey_.snapshot.nodes[node].lost; }
+  std::string gpuTypeOf(optimizer::NodeId node) const;
+
+  /// The role that the annotations claim, if their namespace may claim it.
+  optimizer::Role roleOf(const Annotations& annotations, const std::string& space) const;
+  int priorityOf(const k8s::PodSpec& spec) const;
+  bool mayPreempt(const k8s::PodSpec& spec) const;
+  bool hasAutoscaler(const Owner& owner) const;
+
+  std::vector<optimizer::BudgetId> budgetsOf(const std::vector<PodPointer>& pods) const;
+
+  void addForeign(const PodPointer& pod);
+  /// For a pod of ebb's own that is on its way out. Its budgets may not have noticed yet.
+  void addLeaving(const PodPointer& pod);
+
+  /// The same shape, but with nowhere to go. Valid once `finish` has been called.
+  void block(optimizer::JobId job, int task, int replica, std::string why);
+  void lookAgainAt(std::optional<Time> time);
+  void finish();
+
+ private:
+  struct Blocked {
+    optimizer::JobId job;
+    int task;
+    int replica;
+    std::string why;
+  };
+
+  const k8s::PriorityClass* classOf(const k8s::PodSpec& spec) const;
+
+  Survey& survey_;
+  std::unordered_map<std::string_view, optimizer::NodeId> nodeIds_;
+  std::multimap<std::string_view, std::pair<const k8s::PodDisruptionBudget*, optimizer::BudgetId>> budgets_;
+  std::set<std::string> autoscaled_;
+  std::vector<Blocked> blocked_;
+};
+
+}  // namespace ebb::controller

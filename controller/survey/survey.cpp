@@ -1,0 +1,37 @@
+#include "controller/survey/survey.h"
+
+#include "controller/survey/job_builder.h"
+
+namespace ebb::controller {
+namespace {
+
+PlacementObjects placementObjects(const ClusterState& state, const Survey& survey,
+                                  const std::vector<Draft>& drafts) {
+  PlacementObjects objects{survey.nodes, state.namespaces.values(), state.claims.values(),
+                           state.volumes.values(), state.storageClasses.values()};
+  const auto add = [&](const k8s::PodSpec* spec) {
+    if (objects.specs.empty() || objects.specs.back() != spec) objects.specs.push_back(spec);
+  };
+  for (const auto& [key, pod] : state.pods.all()) add(pod->spec.get());
+  for (const Draft& draft : drafts) {
+    for (const TaskSource& task : draft.tasks) add(&task.spec());
+  }
+  return objects;
+}
+
+}  // namespace
+
+Survey takeSurvey(const SurveyInput& input) {
+  Survey survey;
+  Surroundings surroundings{input, survey};
+  std::vector<PodPointer> foreign;
+  std::vector<Draft> drafts = draftJobs(input.state, input.settings, foreign);
+  input.shapes.begin(placementObjects(input.state, survey, drafts));
+  for (const PodPointer& pod : foreign) surroundings.addForeign(pod);
+  for (Draft& draft : drafts) addJob(std::move(draft), surroundings, survey);
+  for (const auto& [key, setback] : input.memory.setbacks) surroundings.lookAgainAt(setback.until);
+  surroundings.finish();
+  return survey;
+}
+
+}  // namespace ebb::controller

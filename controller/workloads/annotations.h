@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "k8s/string_map.h"
+#include "optimizer/snapshot.h"
+#include "optimizer/speed/training_spec.h"
+
+namespace ebb::controller {
+
+constexpr std::string_view annotationPrefix = "ebb.dev/";
+constexpr std::string_view poolLabel = "ebb.dev/pool";
+
+/// What ebb writes. None of it is ever read as a setting.
+namespace written {
+constexpr std::string_view replicas = "ebb.dev/replicas";
+constexpr std::string_view servers = "ebb.dev/ps-replicas";
+constexpr std::string_view localBatchSize = "ebb.dev/local-batch-size";
+constexpr std::string_view accumulationSteps = "ebb.dev/accumulation-steps";
+constexpr std::string_view status = "ebb.dev/status";
+constexpr std::string_view declaredReplicas = "ebb.dev/declared-replicas";
+constexpr std::string_view setReplicas = "ebb.dev/set-replicas";
+constexpr std::string_view suspended = "ebb.dev/suspended";
+constexpr std::string_view history = "ebb.dev/resize-history";
+constexpr std::string_view asleepSince = "ebb.dev/asleep-since";
+}  // namespace written
+
+/// The most replicas that ebb sizes a task to, or holds room for.
+constexpr int maxReplicas = 10'000;
+constexpr std::size_t maxListEntries = 256;
+
+/// What a user's annotations say. One that cannot be read is left unset, and is among the `problems`.
+struct Annotations {
+  optimizer::TrainingSpec spec;
+  std::optional<int> minReplicas;
+  std::optional<int> maxReplicas;
+  /// Ascending.
+  std::vector<int> allowedReplicas;
+  std::string workload;
+  std::string group;
+  std::optional<int> groupSize;
+  std::optional<bool> preemptible;
+  std::optional<optimizer::TaskKind> task;
+  std::optional<optimizer::SyncMode> syncMode;
+  std::optional<optimizer::Role> role;
+  std::optional<optimizer::InferenceState> inferenceState;
+  std::optional<int> minWarmReplicas;
+
+  /// Each names the key, the value and what was expected.
+  std::vector<std::string> problems;
+  /// One of the problems is with sizing, so the job runs rigid.
+  bool sizingUnreadable = false;
+
+  /// The user has promised that the program survives a change of size.
+  bool elastic() const;
+  /// Saying anything that only inference would say is a claim too.
+  optimizer::Role claimedRole() const;
+};
+
+Annotations readAnnotations(const k8s::StringMap& annotations);
+
+/// Only the users' own annotations of both, and those of `over` where both have one.
+k8s::StringMap overlay(const k8s::StringMap& under, const k8s::StringMap& over);
+
+}  // namespace ebb::controller

@@ -1,0 +1,178 @@
+#include "controller/workloads/record.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <nlohmann/json.hpp>
+
+#include "controller/workloads/annotations.h"
+#include "text/numbers.h"
+#include "text/strings.h"
+
+namespace ebb::controller {
+namespace {
+
+using optimizer::Time;
+using Json = nlohmann::ordered_json;
+
+std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+Json patchOf(const AnnotationChanges& changes) {
+  Json patch;
+  for (const auto& [key, value] : changes)
+    patch["metadata"]["annotations"][key] = value ? Json(*value) : Json();
+  return patch;
+}
+
+/// "4" for an owner of one part, and "Worker=4,PS=2" for one of several.
+std::string formatCounts(const Owner& owner, const std::vector<int>& counts) {
+  std::vector<std::string> entries;
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    entries.push_back((counts.size() == 1 ? "" : owner.parts[i].name + '=') + std::to_string(counts[i]));
+  }
+  return text::join(entries, ",");
+}
+
+std::optional<std::vector<int>> parseCounts(const Owner& owner, std::string_view text) {
+  const auto entries = text::split(text, ',');
+  if (entries.size() != owner.parts.size()) return std::nullopt;
+  std::vector<int> counts;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const auto sides = text::split(entries[i], '=');
+    const auto count = text::parseInteger(sides.back());
+    if (!count || *count < 0 || *count > maxReplicas ||
+        (sides.size() > 1 && sides.front() != owner.parts[i].name))
+      return std::nullopt;
+    counts.push_back(static_cast<int>(*count));
+  }
+  return counts;
+}
+
+std::vector<int> countsOf(const Owner& owner) {
+  std::vector<int> counts;
+  for (const OwnerPart& part : owner.parts) counts.push_back(part.count);
+  return counts;
+}
+
+/// What cannot be read counts as no history.
+ResizeHistory parseHistory(const Owner& owner, std::string_view json) {
+  if (json.empty()) return {};
+  thread_local k8s::JsonParser parser;
+  const auto root = parser.parse(json);
+  if (!root || (*root)["version"].integer() != ResizeHistory::version) return {};
+  const auto count = [&](std::string_view key) {
+    return std::clamp((*root)[key].int32().value_or(0), 0, 1 << 24);
+  };
+  const auto time = [&](std::string_view key) {
+    return Time{k8s::readTime((*root)[key]).value_or(k8s::Time{})};
+  };
+  return {.resized = time("resized"),
+          .lastGood = parseCounts(owner, (*root)["lastGood"].text()).value_or(std::vector<int>{}),
+          .failures = count("failures"),
+          .restarts = count("restarts"),
+          .pinnedBecause = std::string{(*root)["pinnedBecause"].text()},
+          .stopped = time("stopped"),
+          .suspendedGeneration = (*root)["suspendedGeneration"].integer().value_or(0),
+          .reverts = count("reverts"),
+          .reverted = time("reverted")};
+}
+
+}  // namespace
+
+Record Record::of(const Owner& owner) {
+  const k8s::StringMap& annotations = owner.meta.annotations;
+  Record record{.declared = countsOf(owner), .history = parseHistory(owner, annotations[written::history])};
+  const auto declared = parseCounts(owner, annotations[written::declaredReplicas]);
+  const auto set = parseCounts(owner, annotations[written::setReplicas]);
+  record.resized = declared && set;
+  for (std::size_t i = 0; record.resized && i < owner.parts.size(); ++i) {
+    const int count = owner.parts[i].count;
+    if (count == (*set)[i]) {
+      record.declared[i] = (*declared)[i];
+    } else {
+      record.edit = std::max(record.edit, count == (*declared)[i] ? Edit::reverted : Edit::redeclared);
+    }
+  }
+  record.marked = annotations.contains(written::suspended);
+  // Two more generations may be a user's resumption and suspension, which ebb must not undo.
+  const std::int64_t ours = record.history.suspendedGeneration;
+  record.suspendedByEbb = record.marked && owner.suspended && (ours == 0 || owner.meta.generation - 2 < ours);
+  return record;
+}
+
+void OwnerChange::recordCounts(const Owner& owner, const std::vector<int>& declared) {
+  std::vector<int> after = countsOf(owner);
+  for (const auto& [part, count] : counts) after[part] = count;
+  annotations[std::string{written::declaredReplicas}] = formatCounts(owner, declared);
+  annotations[std::string{written::setReplicas}] = formatCounts(owner, after);
+}
+
+void OwnerChange::recordHistory(const Owner& owner, const ResizeHistory& history) {
+  Json json{{"version", ResizeHistory::version}};
+  const auto time = [&](const char* key, Time value) {
+    if (value != Time{}) json[key] = k8s::formatTime(std::chrono::floor<std::chrono::seconds>(value));
+  };
+  const auto count = [&](const char* key, std::int64_t value) {
+    if (value != 0) json[key] = value;
+  };
+  time("resized", history.resized);
+  if (!history.lastGood.empty()) json["lastGood"] = formatCounts(owner, history.lastGood);
+  count("failures", history.failures);
+  count("restarts", history.restarts);
+  if (!history.pinnedBecause.empty()) json["pinnedBecause"] = history.pinnedBecause;
+  time("stopped", history.stopped);
+  count("suspendedGeneration", history.suspendedGeneration);
+  count("reverts", history.reverts);
+  time("reverted", history.reverted);
+  annotations[std::string{written::history}] = dump(json);
+}
+
+std::string OwnerChange::mergePatch(const Owner& owner) const {
+  Json patch = patchOf(annotations);
+  patch["metadata"]["resourceVersion"] = owner.meta.resourceVersion;
+  for (const auto& [part, count] : counts) {
+    for (const std::string& field : owner.parts[part].countFields) patch[Json::json_pointer{field}] = count;
+  }
+  if (suspended) patch[Json::json_pointer{owner.suspendField}] = *suspended;
+  return dump(patch);
+}
+
+std::string annotationPatch(const k8s::ObjectMeta& meta, const AnnotationChanges& changes) {
+  Json patch = patchOf(changes);
+  patch["metadata"]["uid"] = meta.uid;
+  return dump(patch);
+}
+
+void OwnerChange::applyTo(Owner& owner) const {
+  for (const auto& [part, count] : counts) owner.parts[part].count = count;
+  owner.suspended = suspended.value_or(owner.suspended);
+  applyAnnotations(annotations, owner.meta.annotations);
+}
+
+void applyAnnotations(const AnnotationChanges& changes, k8s::StringMap& annotations) {
+  std::vector<k8s::StringMap::Entry> entries;
+  for (const auto& entry : annotations) {
+    if (!changes.contains(entry.first)) entries.push_back(entry);
+  }
+  for (const auto& [key, value] : changes) {
+    if (value) entries.emplace_back(key, *value);
+  }
+  annotations = k8s::StringMap{std::move(entries)};
+}
+
+OwnerChange releaseOf(const Owner& owner, bool keepCounts) {
+  const Record record = Record::of(owner);
+  OwnerChange change;
+  if (record.suspendedByEbb) change.suspended = false;
+  for (int part = 0; !keepCounts && part < std::ssize(owner.parts); ++part) {
+    if (owner.parts[part].count != record.declared[part]) change.counts[part] = record.declared[part];
+  }
+  for (const auto key : {written::suspended, written::status, written::history, written::declaredReplicas,
+                         written::setReplicas}) {
+    const bool stays = keepCounts && (key == written::declaredReplicas || key == written::setReplicas);
+    if (!stays && owner.meta.annotations.contains(key)) change.annotations[std::string{key}] = std::nullopt;
+  }
+  return change;
+}
+
+}  // namespace ebb::controller

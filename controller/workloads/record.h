@@ -1,0 +1,91 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "controller/workloads/owner.h"
+
+// What ebb keeps in annotations on an owner, so that a restart loses nothing.
+namespace ebb::controller {
+
+/// Stored as JSON in `ebb.dev/resize-history`. Times are whole seconds.
+struct ResizeHistory {
+  static constexpr int version = 1;
+
+  /// The last resize or resumption.
+  optimizer::Time resized;
+  /// The counts, by part, at which the job last ran well before that. Empty if there are none to go back to.
+  std::vector<int> lastGood;
+  /// The owner's failed pods, and the restarts of the pods that were kept, at that time.
+  int failures = 0;
+  int restarts = 0;
+  /// The job went back to `lastGood` for this reason, and stays there.
+  std::string pinnedBecause;
+
+  optimizer::Time stopped;
+  /// The owner's generation once ebb had suspended it.
+  std::int64_t suspendedGeneration = 0;
+
+  int reverts = 0;
+  optimizer::Time reverted;
+
+  bool operator==(const ResizeHistory&) const = default;
+};
+
+/// An owner's record, read against the counts that it has now.
+struct Record {
+  enum class Edit {
+    none,
+    /// Someone put a count back to the declared one.
+    reverted,
+    /// Someone set another count, which is now the declared one.
+    redeclared,
+  };
+
+  /// By part. For an owner that ebb has never resized, its counts.
+  std::vector<int> declared;
+  /// Whether ebb has ever resized it.
+  bool resized = false;
+  Edit edit = Edit::none;
+  /// It carries ebb's mark. If it is not also `suspendedByEbb`, the mark is out of date.
+  bool marked = false;
+  bool suspendedByEbb = false;
+  ResizeHistory history;
+
+  /// Someone else's edit has made the annotations untrue.
+  bool outdated() const { return edit != Edit::none || marked != suspendedByEbb; }
+
+  static Record of(const Owner& owner);
+};
+
+/// An unset value removes the annotation.
+using AnnotationChanges = std::map<std::string, std::optional<std::string>, std::less<>>;
+
+/// One write to an owner. It carries the owner's resource version, so it fails if anything has changed.
+struct OwnerChange {
+  /// By part.
+  std::map<int, int> counts;
+  std::optional<bool> suspended;
+  AnnotationChanges annotations;
+
+  /// Adds the annotations that say what the counts are declared to be, and what this change leaves them at.
+  void recordCounts(const Owner& owner, const std::vector<int>& declared);
+  void recordHistory(const Owner& owner, const ResizeHistory& history);
+
+  bool empty() const { return counts.empty() && !suspended && annotations.empty(); }
+  std::string mergePatch(const Owner& owner) const;
+  void applyTo(Owner& owner) const;
+};
+
+void applyAnnotations(const AnnotationChanges& changes, k8s::StringMap& annotations);
+
+/// A merge patch that changes annotations, and fails on a later object of the same name.
+std::string annotationPatch(const k8s::ObjectMeta& meta, const AnnotationChanges& changes);
+
+/// The change that hands the owner back as its user declared it. Empty if ebb has left no trace on it.
+/// `keepCounts` leaves the counts, and the record of what was declared, as they are.
+OwnerChange releaseOf(const Owner& owner, bool keepCounts);
+
+}  // namespace ebb::controller

@@ -1,0 +1,231 @@
+#include "controller/writes/writes.h"
+
+#include <cmath>
+
+#include <spdlog/spdlog.h>
+
+namespace ebb::controller {
+namespace {
+
+using k8s::jsonString;
+using Outcome = k8s::ApiResult<std::string>;
+
+constexpr std::chrono::seconds doubtTime{10};
+constexpr Seconds longestSetback{60};
+constexpr auto mergePatch = "application/merge-patch+json";
+
+std::string reportKey(const std::string& key) { return key + "/report"; }
+
+std::string versionIn(const std::string& object) {
+  const auto version = k8s::splitJson(k8s::splitJson(object)["metadata"])["resourceVersion"];
+  return version.size() > 2 ? std::string{version.substr(1, version.size() - 2)} : "";
+}
+
+k8s::Request bindingRequest(const k8s::Pod& pod, const std::string& node, const AnnotationChanges& changes) {
+  k8s::StringMap annotations;
+  applyAnnotations(changes, annotations);
+  return {"POST", k8s::resources::pods.path(pod.meta.ns, pod.meta.name, "binding"),
+          fmt::format(
+              R"({{"apiVersion":"v1","kind":"Binding","metadata":{{"name":{},"uid":{},"annotations":{}}},)"
+              R"("target":{{"kind":"Node","name":{}}}}})",
+              jsonString(pod.meta.name), jsonString(pod.meta.uid), annotations.json(), jsonString(node))};
+}
+
+}  // namespace
+
+k8s::ObjectReference referenceTo(const k8s::Pod& pod) {
+  return {"v1", "Pod", pod.meta.ns, pod.meta.name, pod.meta.uid};
+}
+
+Writes::Writes(ClusterState& state, Memory& memory, Metrics& metrics, k8s::EventRecorder& events)
+    : state_{state}, memory_{memory}, metrics_{metrics}, events_{events} {}
+
+template <typename T>
+Write Writes::track(Store<T>& store, const k8s::ObjectMeta& meta, k8s::Request request, Sequel sequel,
+                    std::type_identity_t<std::function<void(T&)>> apply,
+                    std::type_identity_t<std::function<bool(const T&)>> shows) {
+  const bool repeatable = sequel.doubtful;
+  const bool watchTells = shows != nullptr;
+  const auto ticket = store.assume(meta.key(), std::move(apply), std::move(shows));
+  auto done = [this, &store, key = meta.key(), ticket, watchTells,
+               sequel = std::move(sequel)](const Outcome& outcome) {
+    if (outcome) {
+      if (!watchTells) store.written(key, ticket, versionIn(*outcome));
+      succeed(sequel);
+      // If the watch was quicker than the reply, nothing else will say that the object can be written again.
+      return !watchTells && !store.isAssumed(key);
+    }
+    const k8s::ApiError& error = outcome.error();
+    const bool unclear = error.status == 0 || error.status >= 500 || error.conflict() || error.notFound();
+    if (sequel.doubtful && unclear && error.reason != skipped) {
+      store.doubt(key, ticket, std::chrono::steady_clock::now() + doubtTime);
+    } else {
+      store.forget(key, ticket);
+    }
+    if (error.reason != skipped) setBack(sequel, error);
+    return true;
+  };
+  return {std::move(request), repeatable, std::move(done)};
+}
+
+void Writes::succeed(const Sequel& sequel) {
+  memory_.setbacks.erase(sequel.key);
+  for (const Deed& deed : sequel.deeds) {
+    const k8s::Event& event = deed.event;
+    if (!deed.type.empty()) {
+      metrics_.countAction(deed.type, "success");
+      spdlog::info("{} {}/{}: {}", event.object.kind, event.object.ns, event.object.name, event.message);
+    }
+    events_.record(event);
+  }
+}
+
+void Writes::setBack(const Sequel& sequel, const k8s::ApiError& error) {
+  // The object has moved on, and the watch is about to say how.
+  const bool overtaken = error.conflict() || error.notFound();
+  Setback& setback = memory_.setbacks[sequel.key];
+  const Seconds first{overtaken ? 0.02 : 1};
+  const Seconds delay = std::min(first * std::ldexp(1.0, std::min(setback.times++, 16)),
+                                 overtaken ? Seconds{1} : longestSetback);
+  setback.until = Time{std::chrono::system_clock::now()} +
+                  std::max(delay, Seconds{error.retryAfter.value_or(std::chrono::seconds{0})});
+  setback.message = fmt::format("cannot {}: {}", sequel.what, error.message);
+  // An eviction that a budget forbids is a 429 that names no time to come back.
+  setback.refused = !overtaken && (!error.transient() || (error.status == 429 && !error.retryAfter) ||
+                                   (error.status != 0 && setback.times > 2));
+  setback.forbidden =
+      error.status == 401 || (error.status == 403 && error.message.find(" cannot ") != std::string::npos);
+  spdlog::log(overtaken ? spdlog::level::debug : spdlog::level::warn, "{}", setback.message);
+  for (const Deed& deed : sequel.deeds) {
+    if (deed.type.empty()) continue;
+    metrics_.countAction(deed.type, overtaken ? "conflict" : "error");
+    if (setback.refused && deed.type != "bind")
+      events_.record({deed.event.object, k8s::Event::Type::warning, "ActionRefused", setback.message});
+  }
+}
+
+Write Writes::changeOwner(const OwnerPointer& owner, const OwnerChange& change, std::vector<Deed> deeds) {
+  const std::string what = fmt::format("{} {} {}", deeds.empty() ? "annotate" : deeds.front().type,
+                                       owner->resource.kind, owner->meta.key());
+  return track(state_.owners[owner->resource.kind], owner->meta,
+               {"PATCH", owner->path(), change.mergePatch(*owner), mergePatch},
+               {owner->key(), what, std::move(deeds)}, [change](Owner& view) { change.applyTo(view); });
+}
+
+Write Writes::annotate(const OwnerPointer& owner, const AnnotationChanges& annotations) {
+  return track(
+      state_.owners[owner->resource.kind], owner->meta,
+      {"PATCH", owner->path(), annotationPatch(owner->meta, annotations), mergePatch},
+      {reportKey(owner->key()), fmt::format("annotate {} {}", owner->resource.kind, owner->meta.key())},
+      [annotations](Owner& view) { applyAnnotations(annotations, view.meta.annotations); });
+}
+
+Write Writes::bind(const PodPointer& pod, const std::string& node, const AnnotationChanges& annotations) {
+  const Deed deed{"bind", {referenceTo(*pod), k8s::Event::Type::normal, "Scheduled", "bound to " + node}};
+  return track(
+      state_.pods, pod->meta, bindingRequest(*pod, node, annotations),
+      {Memory::podKey(pod->meta.uid), "bind " + pod->meta.key(), {deed}, true},
+      [node, annotations](k8s::Pod& view) {
+        view.nodeName = node;
+        if (!annotations.empty()) applyAnnotations(annotations, view.meta.annotations);
+      },
+      [](const k8s::Pod& watched) { return !watched.nodeName.empty() || watched.terminating(); });
+}
+
+Write Writes::rehearseBinding(const PodPointer& pod, const std::string& node) {
+  k8s::Request request = bindingRequest(*pod, node, {});
+  request.path += "?dryRun=All";
+  const Sequel sequel{Memory::podKey(pod->meta.uid), "bind " + pod->meta.key(), {{"bind"}}};
+  return {std::move(request), true, [this, sequel](const Outcome& outcome) {
+            if (!outcome && outcome.error().reason != skipped) setBack(sequel, outcome.error());
+            return !outcome;
+          }};
+}
+
+Write Writes::evict(const PodPointer& pod, Deed deed) {
+  const k8s::ObjectMeta& meta = pod->meta;
+  k8s::Request request{"POST", k8s::resources::pods.path(meta.ns, meta.name, "eviction"),
+                       fmt::format(R"({{"apiVersion":"policy/v1","kind":"Eviction","metadata":{{"name":{}}},)"
+                                   R"("deleteOptions":{{"preconditions":{{"uid":{}}}}}}})",
+                                   jsonString(meta.name), jsonString(meta.uid))};
+  return track(
+      state_.pods, meta, std::move(request),
+      {Memory::podKey(meta.uid), "evict " + meta.key(), {std::move(deed)}},
+      [now = std::chrono::system_clock::now()](k8s::Pod& view) { view.meta.deletionTime = now; },
+      [](const k8s::Pod& watched) { return watched.terminating(); });
+}
+
+Write Writes::selectNode(const k8s::PersistentVolumeClaim& claim, const PodPointer& pod,
+                         const std::string& node) {
+  const AnnotationChanges annotations{{std::string{selectedNodeAnnotation}, node}};
+  const k8s::ObjectMeta& meta = claim.meta;
+  return track(state_.claims, meta,
+               {"PATCH", k8s::resources::persistentVolumeClaims.path(meta.ns, meta.name),
+                annotationPatch(meta, annotations), mergePatch},
+               {Memory::podKey(pod->meta.uid), "choose a node for the claim " + meta.key()},
+               [annotations](k8s::PersistentVolumeClaim& view) {
+                 applyAnnotations(annotations, view.meta.annotations);
+               });
+}
+
+Write Writes::annotate(const PodPointer& pod, const AnnotationChanges& annotations) {
+  const k8s::ObjectMeta& meta = pod->meta;
+  return track(state_.pods, meta,
+               {"PATCH", k8s::resources::pods.path(meta.ns, meta.name), annotationPatch(meta, annotations),
+                mergePatch},
+               {reportKey(Memory::podKey(meta.uid)), "annotate " + meta.key()},
+               [annotations](k8s::Pod& view) { applyAnnotations(annotations, view.meta.annotations); });
+}
+
+Write Writes::explainWait(const PodPointer& pod, const std::string& reason, const std::string& message) {
+  const k8s::ObjectMeta& meta = pod->meta;
+  const std::string since =
+      pod->status.scheduled
+          ? ""
+          : fmt::format(R"(,"lastTransitionTime":"{}")", k8s::formatTime(std::chrono::system_clock::now()));
+  // Without the version, a late write would tell a bound pod that it is not scheduled.
+  const std::string patch =
+      fmt::format(R"({{"metadata":{{"resourceVersion":{}}},"status":{{"conditions":[)"
+                  R"({{"type":"PodScheduled","status":"False","reason":{},"message":{}{}}}]}}}})",
+                  jsonString(meta.resourceVersion), jsonString(reason), jsonString(message), since);
+  const Deed deed{"", {referenceTo(*pod), k8s::Event::Type::warning, "FailedScheduling", message}};
+  return track(state_.pods, meta,
+               {"PATCH", k8s::resources::pods.path(meta.ns, meta.name, "status"), patch,
+                "application/strategic-merge-patch+json"},
+               {reportKey(Memory::podKey(meta.uid)), "set the condition of " + meta.key(), {deed}},
+               [condition = k8s::PodCondition{false, reason, message}](k8s::Pod& view) {
+                 view.status.scheduled = condition;
+               });
+}
+
+bool Writes::mayAct(const Owner& owner, Time now) const {
+  const Setback* setback = memory_.setback(owner.key(), now);
+  return !state_.owners.at(owner.resource.kind).isAssumed(owner.meta.key()) &&
+         (setback == nullptr || setback->refused);
+}
+
+bool Writes::mayAct(const k8s::Pod& pod, Time now) const {
+  return memory_.setbacks.empty() || memory_.setback(Memory::podKey(pod.meta.uid), now) == nullptr;
+}
+
+bool Writes::mayReport(const Owner& owner, Time now) const {
+  return mayAct(owner, now) && memory_.setback(owner.key(), now) == nullptr &&
+         memory_.setback(reportKey(owner.key()), now) == nullptr;
+}
+
+bool Writes::mayReport(const k8s::Pod& pod, Time now) const {
+  return !state_.pods.isAssumed(pod.meta.key()) &&
+         memory_.setback(reportKey(Memory::podKey(pod.meta.uid)), now) == nullptr;
+}
+
+std::string missingPermission(Memory& memory, Time now) {
+  // A write that is still wanted is tried again when its setback ends, and renews it.
+  constexpr Seconds renewal{10};
+  std::erase_if(memory.setbacks, [&](const auto& entry) { return now > entry.second.until + renewal; });
+  for (const auto& [key, setback] : memory.setbacks) {
+    if (setback.forbidden) return setback.message;
+  }
+  return "";
+}
+
+}  // namespace ebb::controller

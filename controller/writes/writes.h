@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "controller/metrics.h"
+#include "controller/survey/memory.h"
+#include "controller/writes/sender.h"
+#include "k8s/event_recorder.h"
+
+namespace ebb::controller {
+
+/// Makes each kind of write. The state shows a write from the moment that it is made until the watch confirms
+/// it or it fails, and a failure is remembered as a setback. For the cycle's thread.
+class Writes {
+ public:
+  /// What a write is part of: an action's type for the metric, and its Event, which is also its log line.
+  struct Deed {
+    std::string type;
+    k8s::Event event;
+  };
+
+  /// All must outlive it.
+  Writes(ClusterState& state, Memory& memory, Metrics& metrics, k8s::EventRecorder& events);
+
+  Write changeOwner(const OwnerPointer& owner, const OwnerChange& change, std::vector<Deed> deeds);
+  Write bind(const PodPointer& pod, const std::string& node, const AnnotationChanges& annotations);
+  /// Asks whether the binding would be taken, and changes nothing.
+  Write rehearseBinding(const PodPointer& pod, const std::string& node);
+  Write evict(const PodPointer& pod, Deed deed);
+  Write selectNode(const k8s::PersistentVolumeClaim& claim, const PodPointer& pod, const std::string& node);
+  Write annotate(const PodPointer& pod, const AnnotationChanges& annotations);
+  Write annotate(const OwnerPointer& owner, const AnnotationChanges& annotations);
+  /// Sets the PodScheduled condition, unless the pod has changed, and then sends it as an Event.
+  Write explainWait(const PodPointer& pod, const std::string& reason, const std::string& message);
+
+  /// Whether the object's last write has come back, and no setback asks to wait.
+  bool mayAct(const Owner& owner, Time now) const;
+  bool mayAct(const k8s::Pod& pod, Time now) const;
+  bool mayReport(const Owner& owner, Time now) const;
+  bool mayReport(const k8s::Pod& pod, Time now) const;
+
+  k8s::EventRecorder& events() { return events_; }
+
+ private:
+  /// What to do when a write has ended.
+  struct Sequel {
+    /// The key of its setback, and what it is, for messages: "bind team/a-0".
+    std::string key;
+    std::string what;
+    std::vector<Deed> deeds;
+    /// With no clear answer it may have been made, so it stays assumed for a while.
+    bool doubtful = false;
+  };
+
+  template <typename T>
+  Write track(Store<T>& store, const k8s::ObjectMeta& meta, k8s::Request request, Sequel sequel,
+              std::type_identity_t<std::function<void(T&)>> apply,
+              std::type_identity_t<std::function<bool(const T&)>> shows = {});
+  void succeed(const Sequel& sequel);
+  void setBack(const Sequel& sequel, const k8s::ApiError& error);
+
+  ClusterState& state_;
+  Memory& memory_;
+  Metrics& metrics_;
+  k8s::EventRecorder& events_;
+};
+
+k8s::ObjectReference referenceTo(const k8s::Pod& pod);
+
+/// A permission that a recent write lacked, or nothing. Also forgets setbacks that are long past.
+std::string missingPermission(Memory& memory, Time now);
+
+}  // namespace ebb::controller
