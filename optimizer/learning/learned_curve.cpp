@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <numbers>
+#include <cmath>
 
 namespace ebb::optimizer {
 
@@ -31,14 +31,16 @@ Step LearnedCurve::tuned(Size size) const {
   std::size_t best = 0;
   double fastest = 0;
   const double largest = batching_.largest();
-  for (double wanted = batching_.base(); wanted < largest * std::numbers::sqrt2;
-       wanted *= std::numbers::sqrt2) {
-    const Batch batch = batching_.splitNear(static_cast<int>(std::min(wanted + 1e-3, largest)), size.workers);
+  const double base = batching_.base();
+  // From the largest down, since most of the sizes that are weighed are large, and want a large batch.
+  for (double steps = std::ceil(2 * std::log2(largest / base) - 1e-6); steps >= 0; --steps) {
+    const double wanted = std::min(base * std::exp2(steps / 2) + 1e-3, largest);
+    const Batch batch = batching_.splitNear(static_cast<int>(wanted), size.workers);
     if (count > 0 && batch == batches[count - 1]) continue;
     const double speed = worth(batch) / model_->fitted(batching_.layout(size, batch)).count();
     if (speed > fastest) std::tie(fastest, best) = std::pair{speed, count};
     batches[count++] = batch;
-    if (speed < 0.8 * fastest) break;
+    if (speed < 0.9 * fastest) break;
   }
   Step result = stepAt(size, batches[best]);
   for (const std::size_t neighbour : {best - 1, best + 1}) {

@@ -17,6 +17,10 @@ constexpr double doubtWorthAProbe = 0.15;
 constexpr double restartsLeftToProbe = 20;
 /// The parts in which the rest of a run is looked at, for how its gradients will change.
 constexpr int stages = 4;
+/// A size and a batch are chosen for the gradients this far ahead, since that is when they will be in use.
+constexpr Seconds lookAhead{60};
+/// As a share of the run, so that a short one does not start with the batch that suits its end.
+constexpr double longestLookAhead = 0.05;
 
 /// Puts one job's forecast together.
 class Forecaster {
@@ -31,7 +35,7 @@ class Forecaster {
 
   Forecast forecast(const SizeRange& range) const {
     Forecast result = optimizer::forecast(spec_);
-    const std::optional<double> noiseScale = noiseScaleAt(done_);
+    const std::optional<double> noiseScale = comingNoiseScale();
     // The user's own times stand, except that they say nothing of other batches.
     const bool learned = speed_ && (spec_.stepSeconds.empty() || noiseScale);
     if (learned) result.curve = std::make_shared<LearnedCurve>(batching_, speed_, noiseScale);
@@ -88,10 +92,23 @@ class Forecaster {
                                                                               : entry->second;
   }
 
+  std::optional<double> comingNoiseScale() const {
+    const std::optional<double> scale = noiseScaleAt(done_);
+    const std::optional<double> steps = stepsPerEpoch();
+    if (!scale || !speed_ || !steps) return scale;
+    const double speed = LearnedCurve{batching_, speed_, scale}.at(sizeOrSmallest()).speed();
+    const double furthest = targetEpochs().value_or(defaultEpochsLeft) * longestLookAhead;
+    return noiseScaleAt(done_ + std::min(lookAhead.count() * speed / *steps, furthest));
+  }
+
+  Size sizeOrSmallest() const {
+    return tracker_.size().workers > 0 ? tracker_.size() : Size{.workers = 1, .ps = 1};
+  }
+
   /// The mean time of a step's worth over the rest of the run, relative to now. Below 1 as a rule, since
   /// gradients get noisier and so larger batches waste less.
   double futureSlowdown(const SpeedCurve& now, double epochs) const {
-    const Size size = tracker_.size().workers > 0 ? tracker_.size() : Size{.workers = 1, .ps = 1};
+    const Size size = sizeOrSmallest();
     double time = 0;
     for (int stage = 0; stage < stages; ++stage) {
       const LearnedCurve later{batching_, speed_, noiseScaleAt(done_ + epochs * (stage + 0.5) / stages)};

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "optimizer/placement/gathering.h"
+#include "optimizer/sizing/payoff.h"
 #include "optimizer/sizing/sizes.h"
-#include "optimizer/sizing/value.h"
 
 namespace ebb::optimizer {
 namespace {
@@ -120,27 +121,6 @@ bool movesUnchangedJob(const Round& round, const Seating& seating) {
   return moves;
 }
 
-/// The current size of a job that would be no better off at its larger size, on the nodes that it got.
-std::optional<int> fruitlessGrowth(const Round& round, const Seating& seating, JobId id) {
-  const Job& job = round.snapshot.jobs[id];
-  const auto workers = taskOf(job, TaskKind::worker);
-  if (job.role != Role::training || !workers || job.forecast.probe || round.options.policy != Policy::ebb)
-    return {};
-  const TaskRef task{id, *workers};
-  const int bound = boundReplicas(job.tasks[*workers]);
-  if (bound < job.tasks[*workers].min || seating.size(task) <= bound) return {};
-  const Valuation valuation{round.snapshot, job, Policy::ebb};
-  if (valuation.current().workers != bound) return {};
-  std::vector<std::optional<NodeId>> nodes;
-  for (ReplicaRef ref{task, 0}; ref.index < seating.size(task); ++ref.index) {
-    if (ref.index < bound && !seating.stays(ref)) return {};
-    nodes.emplace_back(seating.at(ref).node);
-  }
-  const auto servers = taskOf(job, TaskKind::ps);
-  const Size grown{seating.size(task), servers ? seating.size({id, *servers}) : 0, countNodes(nodes)};
-  return valuation.at(grown) > valuation.at(valuation.current()) ? std::nullopt : std::optional{bound};
-}
-
 }  // namespace
 
 Packing pack(const Round& round, const Ledger& empty, std::span<const JobId> order) {
@@ -151,10 +131,8 @@ Packing pack(const Round& round, const Ledger& empty, std::span<const JobId> ord
     if (attempt.failed.empty()) {
       Packing packing{std::move(attempt.seating)};
       if (!shortfalls.empty() && movesUnchangedJob(round, packing.seating)) packing.caps = shortfalls;
-      for (const JobId job : order) {
-        if (const auto size = fruitlessGrowth(round, packing.seating, job))
-          packing.caps.emplace_back(job, *size);
-      }
+      gather(round, packing.seating, order);
+      for (const auto& cap : fruitlessChanges(round, packing.seating, order)) packing.caps.push_back(cap);
       return packing;
     }
     for (const JobId job : attempt.failed) {

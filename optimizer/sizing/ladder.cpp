@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "optimizer/placement/gathering.h"
 #include "optimizer/sizing/sizes.h"
 
 namespace ebb::optimizer {
@@ -96,6 +97,7 @@ void Ladder::surveyNodes(const Round& round, JobId id) {
   };
   workersPerNode_ = std::max(workersIn(ledger.largestNodeGpus()), 1);
   if (policy_ == Policy::optimus) return;
+  movable_ = !round.standings[id].cap && isMovable(round, id) && hasRested(round.snapshot, *job_);
   std::vector<NodeId> homes;
   for (ReplicaRef ref{{id, *taskOf(*job_, TaskKind::worker)}, 0}; round.seating.stays(ref); ++ref.index) {
     const NodeId node = round.seating.at(ref).node;
@@ -115,7 +117,12 @@ int Ladder::nodesFor(int workers) const {
   return (kept == 0 ? 0 : nodesKept_.back()) + (elsewhere + workersPerNode_ - 1) / workersPerNode_;
 }
 
-double Ladder::valueAt(int workers, int ps) const { return valuation_.at({workers, ps, nodesFor(workers)}); }
+double Ladder::valueAt(int workers, int ps) const {
+  const int nodes = nodesFor(workers);
+  const double value = valuation_.at({workers, ps, nodes});
+  if (!movable_ || nodes == 1 || workers > workersPerNode_) return value;
+  return std::max(value, valuation_.at({workers, ps, 1}, true));
+}
 
 std::optional<Rung> Ladder::next(Size from) const {
   return servers_ != nullptr ? nextWorkersOrServers(from) : nextWorkers(from);

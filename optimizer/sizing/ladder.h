@@ -57,6 +57,8 @@ class Ladder {
   /// How many more workers those nodes take, and how many an empty node takes.
   int roomAtHome_ = 0;
   int workersPerNode_ = 1;
+  /// It can be gathered on one node, whichever nodes it is on now.
+  bool movable_ = false;
   std::vector<Point> points_;
 };
 

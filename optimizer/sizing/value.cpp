@@ -9,11 +9,13 @@ namespace ebb::optimizer {
 namespace {
 
 /// Below 1, so that GPUs spread over jobs as their returns diminish.
-constexpr double speedupExponent = 0.7;
+constexpr double speedupExponent = 0.8;
 /// How strongly short jobs are favoured.
-constexpr double workExponent = 0.4;
-/// Sizes rarely last longer than this, so a restart has to pay within it.
-constexpr Seconds horizon{600};
+constexpr double workExponent = 1.0 / 3;
+/// A new size is expected to last as long as the present one has, within these bounds, and its restart has to
+/// pay in that time. So a job that has just changed stays put, and a quiet cluster takes smaller gains.
+constexpr Seconds shortestHorizon{300};
+constexpr Seconds longestHorizon{1800};
 /// Waiting this long doubles a job's weight.
 constexpr Seconds patience{3600};
 constexpr Seconds unknownRunTime{3600};
@@ -39,18 +41,20 @@ Valuation::Valuation(const Snapshot& snapshot, const Job& job, Policy policy)
     : job_{&job},
       policy_{policy},
       current_{currentSize(job)},
-      baseSpeed_{job.forecast.curve->at(smallestSize(job)).speed()} {
+      baseSpeed_{job.forecast.curve->at(smallestSize(job)).speed()},
+      horizon_{std::clamp(isRunning(job) ? snapshot.now - job.changed : Seconds{0}, shortestHorizon,
+                          longestHorizon)} {
   const double work = std::max(job.forecast.remainingSteps / baseSpeed_ * gpusAtMinimum(snapshot, job), 1.0);
   weight_ = waitingBonus(snapshot, job) / std::pow(work, workExponent);
 }
 
-double Valuation::at(Size size) const {
+double Valuation::at(Size size, bool moves) const {
   const Forecast& forecast = job_->forecast;
   const double speed = forecast.curve->at(size).speed();
   const Seconds remaining{forecast.remainingSteps / speed};
   if (policy_ == Policy::optimus) return -remaining.count();
-  const bool restarts = size.workers != current_.workers || size.ps != current_.ps;
-  const Seconds span = std::min(remaining, horizon);
+  const bool restarts = moves || size.workers != current_.workers || size.ps != current_.ps;
+  const Seconds span = std::min(remaining, horizon_);
   const double useful = restarts ? span / (span + forecast.restart) : 1;
   return weight_ * std::pow(speed / baseSpeed_ * useful, speedupExponent);
 }

@@ -7,15 +7,16 @@ namespace ebb::optimizer {
 /// What running at each size is worth to a policy. Sizing maximises the sum over all jobs.
 ///
 ///   optimus  value = -remaining steps × step time            (Peng et al., EuroSys 2018)
-///   ebb      value = weight × (speedup × h / (h + restart))^0.7
+///   ebb      value = weight × (speedup × h / (h + restart))^0.8
 ///
-/// Here `weight` is remaining work to the power of -0.4, raised by waiting, and `h` is the time over which a
+/// Here `weight` is remaining work to the power of -1/3, raised by waiting, and `h` is the time over which a
 /// restart must pay for itself. The current size needs no restart.
 class Valuation {
  public:
   Valuation(const Snapshot& snapshot, const Job& job, Policy policy);
 
-  double at(Size size) const;
+  /// `moves` says that running pods change nodes, which restarts the job even at its current size.
+  double at(Size size, bool moves = false) const;
   Size current() const { return current_; }
 
  private:
@@ -23,6 +24,7 @@ class Valuation {
   Policy policy_;
   Size current_;
   double baseSpeed_;
+  Seconds horizon_;
   double weight_;
 };
 

@@ -135,5 +135,6 @@ TEST_CASE("bare pods are sized by binding some, and evicted only if preemptible"
   CHECK(plan(cluster).actions() == Lines{"bind pods-0 a", "bind pods-1 a"});
   CHECK(plan(cluster).waitOf("pods-3").kind == WaitKind::surplus);
   CHECK(plan(cluster.on({"a", "a", "a", "a"})).actions().empty());
-  CHECK(plan(cluster.preemptible(true)).actions() == Lines{"evict pods-3", "evict pods-2"});
+  CHECK(plan(cluster.preemptible(true).since(Seconds{3600})).actions() ==
+        Lines{"evict pods-3", "evict pods-2"});
 }
