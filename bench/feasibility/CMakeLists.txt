@@ -1,0 +1,2 @@
+add_executable(bench_feasibility main.cpp)
+target_link_libraries(bench_feasibility PRIVATE ebb_feasibility)

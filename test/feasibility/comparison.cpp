@@ -1,0 +1,233 @@
+#include "test/feasibility/comparison.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "controller/constraints/shapes.h"
+#include "k8s/calls.h"
+#include "k8s/informer.h"
+#include "k8s/manifest.h"
+#include "optimizer/placement/ledger.h"
+#include "optimizer/speed/forecaster.h"
+#include "test/feasibility/random_cluster.h"
+#include "test/fixture/control_plane.h"
+#include "text/strings.h"
+
+namespace ebb::test {
+namespace {
+
+namespace resources = k8s::resources;
+using NodeSet = std::set<std::string>;
+
+struct Probe {
+  k8s::Manifest manifest;
+  k8s::Pod pod;
+  NodeSet feasible;  ///< According to kube-scheduler.
+  std::string message;
+};
+
+std::string listed(const NodeSet& nodes) { return '[' + text::join({nodes.begin(), nodes.end()}, " ") + ']'; }
+
+/// ebb's view of one cluster, read from the API server.
+class Judge {
+ public:
+  Judge(const k8s::Client& client, controller::ShapeCompiler& compiler)
+      : compiler_{compiler},
+        objects_{
+            .nodes = must(k8s::list<k8s::Node>(client, resources::nodes)),
+            .namespaces = must(k8s::list<k8s::Namespace>(client, resources::namespaces)),
+            .claims = must(k8s::list<k8s::PersistentVolumeClaim>(client, resources::persistentVolumeClaims)),
+            .volumes = must(k8s::list<k8s::PersistentVolume>(client, resources::persistentVolumes)),
+            .storageClasses = must(k8s::list<k8s::StorageClass>(client, resources::storageClasses))},
+        residents_{must(k8s::list<k8s::Pod>(client, resources::pods, {.fieldSelector = "spec.nodeName!="}))} {
+  }
+
+  std::size_t nodes() const { return objects_.nodes.size(); }
+
+  /// How ebb differs from kube-scheduler, or nothing.
+  std::string difference(const Probe& probe) {
+    k8s::PodTemplate written;
+    bool hasOverhead = false;
+    must(probe.manifest.inspect([&](k8s::JsonView pod) {
+      written = k8s::PodTemplate::read(pod);
+      hasOverhead = static_cast<bool>(pod["spec"]["runtimeClassName"]);
+    }));
+    controller::PlacementObjects objects = objects_;
+    objects.specs = {probe.pod.spec.get(), written.spec.get()};
+    for (const auto& pod : residents_) objects.specs.push_back(pod->spec.get());
+    compiler_.begin(std::move(objects));
+    optimizer::Snapshot snapshot;
+    const auto asPod = compiler_.shapeOfPod(probe.pod);
+    const auto asTemplate = compiler_.shapeOfTemplate(probe.pod.meta.ns, written);
+    for (const auto& pod : residents_) {
+      const auto node =
+          std::ranges::find(objects_.nodes, pod->nodeName, [](const auto& each) { return each->meta.name; });
+      snapshot.residents.push_back({.node = {static_cast<std::uint32_t>(node - objects_.nodes.begin())},
+                                    .shape = compiler_.shapeOfResident(*pod),
+                                    .terminating = pod->terminating()});
+    }
+    compiler_.finish(snapshot);
+
+    if (const NodeSet found = feasibleNodes(snapshot, asPod); found != probe.feasible)
+      return "ebb finds " + listed(found);
+    // A template shows neither its runtime class's overhead nor that a claim will be missing.
+    if (const NodeSet found = feasibleNodes(snapshot, asTemplate);
+        !hasOverhead && snapshot.shapes[asPod].blocked.empty() && found != probe.feasible) {
+      return "for the template ebb finds " + listed(found);
+    }
+    return planDifference(std::move(snapshot), asPod, probe.feasible);
+  }
+
+ private:
+  static NodeSet feasibleNodes(const optimizer::Snapshot& snapshot, optimizer::ShapeId shape) {
+    optimizer::Ledger ledger{snapshot, optimizer::Protection::node};
+    for (const optimizer::Resident& resident : snapshot.residents) {
+      if (resident.terminating) ledger.commit(resident.shape, resident.node, 1, true);
+    }
+    NodeSet nodes;
+    for (const optimizer::NodeId node : snapshot.nodes.ids()) {
+      if (snapshot.shapes[shape].blocked.empty() && ledger.fits({shape}, node, optimizer::Room::free))
+        nodes.insert(snapshot.nodes[node].name);
+    }
+    return nodes;
+  }
+
+  static std::string planDifference(optimizer::Snapshot snapshot, optimizer::ShapeId shape,
+                                    const NodeSet& feasible) {
+    const optimizer::Task task{.replicas = {{.pod = "probe", .shape = shape}}, .shape = shape};
+    snapshot.jobs.add({.name = "probe", .gang = false, .tasks = {task}, .forecast = optimizer::forecast({})});
+    const optimizer::Plan plan = optimizer::makePlan(snapshot, {});
+    if (!plan.actions.empty()) {
+      const std::string& node = snapshot.nodes[plan.actions.front().node].name;
+      return feasible.contains(node) ? "" : "ebb binds it to " + node;
+    }
+    // The planner may rather wait for a pod to leave, and does not count on one as a companion.
+    const bool mayWait =
+        feasible.empty() || std::ranges::any_of(snapshot.residents, &optimizer::Resident::terminating);
+    return mayWait ? "" : "ebb does not bind it";
+  }
+
+  controller::ShapeCompiler& compiler_;
+  controller::PlacementObjects objects_;
+  std::vector<std::shared_ptr<const k8s::Pod>> residents_;
+};
+
+class Experiment {
+ public:
+  Experiment(const sandbox::ControlPlane& plane, const FilterSpy& spy)
+      : client_{must(k8s::loadClusterConfig({.kubeconfig = plane.kubeconfig()}))}, spy_{spy} {
+    for (const auto& manifest : must(k8s::parseManifests(randomClusterBase(), "base")))
+      must(k8s::apply(client_, manifest.object, "test"));
+  }
+
+  void run(unsigned seed, int cases, Comparison& result) {
+    const RandomCluster cluster = randomCluster(seed, cases);
+    build(cluster);
+    Judge judge{client_, compiler_};
+    std::vector<Probe> probes;
+    for (const std::string& yaml : cluster.probes)
+      submit(probes.emplace_back(Probe{.manifest = parse(yaml)}));
+    for (Probe& probe : probes) {
+      await(probe);
+      const NodeSet firstAnswer = probe.feasible;
+      std::string difference = judge.difference(probe);
+      // Nothing tells when kube-scheduler's caches have caught up, so only a lasting difference counts.
+      for (int again = 0; again < 20 && !difference.empty(); ++again) {
+        must(k8s::remove(client_, resources::pods.path(probe.pod.meta.ns, probe.pod.meta.name)));
+        submit(probe);
+        await(probe);
+        difference = judge.difference(probe);
+      }
+      ++result.cases;
+      result.nodesJudged += static_cast<int>(judge.nodes());
+      result.nodesFeasible += static_cast<int>(probe.feasible.size());
+      result.placeable += probe.feasible.empty() ? 0 : 1;
+      result.corrected += probe.feasible == firstAnswer ? 0 : 1;
+      if (difference.empty()) continue;
+      result.disagreements.push_back(fmt::format("{}: kube-scheduler finds {}, but {}\n  {}\n  {}",
+                                                 probe.pod.meta.name, listed(probe.feasible), difference,
+                                                 probe.message, probe.manifest.object.json));
+    }
+    clear();
+  }
+
+ private:
+  static k8s::Manifest parse(const std::string& yaml) {
+    return must(k8s::parseManifests(yaml, "generated")).at(0);
+  }
+
+  void build(const RandomCluster& cluster) const {
+    for (const std::string& yaml : cluster.objects) {
+      const k8s::RawObject object = parse(yaml).object;
+      for (const k8s::Resource* resource : {&resources::nodes, &resources::persistentVolumes,
+                                            &resources::persistentVolumeClaims, &resources::pods}) {
+        if (resource->kind == object.kind)
+          must(k8s::create(client_, resource->path(object.meta.ns), object.json));
+      }
+      if (object.kind != "Pod") continue;
+      if (const std::string_view status = k8s::splitJson(object.json)["status"]; !status.empty()) {
+        must(k8s::patch(client_, resources::pods.path(object.meta.ns, object.meta.name, "status"),
+                        k8s::PatchType::merge, fmt::format(R"({{"status":{}}})", status)));
+      }
+      if (std::ranges::count(cluster.terminating, object.meta.name) > 0) {
+        must(k8s::remove(client_, resources::pods.path(object.meta.ns, object.meta.name)));
+      }
+    }
+  }
+
+  void submit(Probe& probe) const {
+    const k8s::RawObject& object = probe.manifest.object;
+    probe.pod = must(k8s::parseObject<k8s::Pod>(
+        must(k8s::create(client_, resources::pods.path(object.meta.ns), object.json))));
+  }
+
+  void await(Probe& probe) const {
+    const bool tried = sandbox::waitUntil([&] {
+      const auto pod = must(k8s::parseObject<k8s::Pod>(
+          must(client_.get(resources::pods.path(probe.pod.meta.ns, probe.pod.meta.name)))));
+      if (pod.status.scheduled) probe.message = pod.status.scheduled->message;
+      return pod.status.scheduled.has_value();
+    });
+    if (!tried) throw std::runtime_error{"kube-scheduler never tried " + probe.pod.meta.key()};
+    probe.feasible = spy_.feasibleNodes(probe.pod.meta.uid);
+  }
+
+  void clear() const {
+    // Waiting pods go first, or each deletion would make kube-scheduler try them again.
+    for (const std::string selector : {"?fieldSelector=spec.nodeName%3D", ""}) {
+      for (const char* ns : {"red", "green", "blue"})
+        must(k8s::remove(client_, resources::pods.path(ns) + selector, {.gracePeriodSeconds = 0}));
+    }
+    for (const char* ns : {"red", "green", "blue"})
+      must(k8s::remove(client_, resources::persistentVolumeClaims.path(ns)));
+    must(k8s::remove(client_, resources::persistentVolumes.path()));
+    must(k8s::remove(client_, resources::nodes.path()));
+  }
+
+  k8s::Client client_;
+  const FilterSpy& spy_;
+  controller::ShapeCompiler compiler_{"nvidia.com/gpu"};
+};
+
+}  // namespace
+
+sandbox::ControlPlaneOptions comparisonOptions(const FilterSpy& spy) {
+  return {.controllers = {},
+          .scheduler = true,
+          .schedulerConfiguration = spy.schedulerConfiguration(),
+          .apiServerFlags = {"--disable-admission-plugins=StorageObjectInUseProtection"}};
+}
+
+Comparison compareWithKubeScheduler(const sandbox::ControlPlane& plane, const FilterSpy& spy,
+                                    unsigned firstSeed, int cases) {
+  Experiment experiment{plane, spy};
+  Comparison result;
+  // Setting up a cluster costs as much as many cases, but a short run needs variety more than speed.
+  const int probesPerCluster = std::clamp(cases / 200, 25, 50);
+  for (unsigned seed = firstSeed; result.cases < cases; ++seed) {
+    experiment.run(seed, std::min(probesPerCluster, cases - result.cases), result);
+  }
+  return result;
+}
+
+}  // namespace ebb::test

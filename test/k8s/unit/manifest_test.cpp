@@ -1,0 +1,153 @@
+#include "k8s/manifest.h"
+
+#include <random>
+
+#include <catch2/catch.hpp>
+
+#include "k8s/document.h"
+#include "k8s/objects.h"
+#include "test/fixture/control_plane.h"
+#include "test/support/paths.h"
+
+namespace ebb::k8s {
+namespace {
+
+using Catch::Contains;
+using Catch::StartsWith;
+using test::must;
+
+std::string jsonOf(const std::string& yaml) {
+  std::string json = must(parseYaml(yaml, "f")).at(0).json;
+  std::erase(json, '\n');
+  return json;
+}
+
+/// "KIND/NAME@LINE ..." of the objects, or the first error in reading them as pods.
+std::string outcome(const std::string& text) {
+  const auto manifests = parseManifests(text, "f");
+  if (!manifests) return manifests.error().message;
+  std::string summary;
+  for (const Manifest& manifest : *manifests) {
+    const auto pod = manifest.as<Pod>();
+    if (!pod) return pod.error().message;
+    summary += fmt::format("{}/{}@{} ", manifest.object.kind, pod->meta.name, manifest.line);
+  }
+  return summary;
+}
+
+const std::string podHead = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: a\n";
+
+TEST_CASE("scalars are read as kubectl reads them") {
+  CHECK(jsonOf("[yes, Off, n, ~, 0644, 0x1F, 0o17, 1_000, +5, 089, 1e3, -.5]") ==
+        "[true,false,false,null,420,31,15,1000,5,89,1000,-0.5]");
+  CHECK(jsonOf("['yes', \"1\", !!str 2, 1.2.3, 1e, 500m, 2026-01-02, 1:30, -, +, ., yEs]") ==
+        R"(["yes","1","2","1.2.3","1e","500m","2026-01-02","1:30","-","+",".","yEs"])");
+  CHECK(jsonOf("1: a\non: |\n  x\n") == R"({"1":"a","true":"x\u000a"})");
+}
+
+TEST_CASE("a map's own keys win over merged ones, and earlier merges over later") {
+  CHECK_THAT(jsonOf("a: &a {p: 1, q: 1}\nb: &b {q: 2, r: 2}\nc: {<<: [*a, *b], p: 3}"),
+             Contains(R"("c":{"p":3,"q":1,"r":2})"));
+}
+
+TEST_CASE("a repeated key is an error at the top, and further in only when asked") {
+  CHECK(outcome(podHead + podHead) == R"(f:5: the key "apiVersion" is already on line 1)");
+  CHECK(jsonOf("a: {b: 1, b: 2}") == R"({"a":{"b":2}})");
+  CHECK_FALSE(parseYaml("a: {b: 1, b: 2}", "f", RepeatedKeys::rejected));
+}
+
+TEST_CASE("a document knows the line of each value") {
+  const Document document =
+      must(
+          parseYaml("---\n---\n# note\na:\n\nb:\n  - x\n\n  - c: |\n      two\n      lines\n    d: 1\n", "f"))
+          .at(0);
+  CHECK(document.lineOf({"a"}) == 4);
+  CHECK(document.lineOf({"b", std::size_t{0}}) == 7);
+  CHECK(document.lineOf({"b", std::size_t{1}, "d"}) == 12);
+  CHECK(document.lineOf({"b", "missing"}) == 6);
+}
+
+TEST_CASE("documents, lists and runs of JSON all give their objects") {
+  const std::string pod = R"({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}})";
+  CHECK(outcome("---\n" + podHead + "---\n# nothing\n---\n" + podHead) == "Pod/a@2 Pod/a@9 ");
+  CHECK(outcome(pod + pod + "\n" + pod) == "Pod/a@1 Pod/a@1 Pod/a@2 ");
+  CHECK(outcome(pod + "\n---\n" + pod) == "Pod/a@1 Pod/a@3 ");
+  CHECK(outcome("{\"items\": [\n" + pod + "], \"kind\": \"List\"}") == "Pod/a@2 ");
+  CHECK(outcome("apiVersion: v1\nkind: PodList\nitems:\n- metadata: {name: b}") == "Pod/b@4 ");
+  CHECK(outcome("{apiVersion: v1, kind: Pod, metadata: {generateName: run-}}") == "Pod/run-1@1 ");
+  CHECK(outcome("apiVersion: v1\nkind: List\nitems: []").empty());
+  CHECK(outcome("").empty());
+}
+
+TEST_CASE("a manifest saved on Windows is read") {
+  const test::ScratchFolder folder;
+  const auto path = folder.write("a.yaml",
+                                 "\xEF\xBB\xBF"
+                                 "apiVersion: v1\r\nkind: Pod\r\nmetadata:\r\n  name: a\r\n");
+  CHECK(must(must(readManifests(path)).at(0).as<Pod>("default")).meta.key() == "default/a");
+}
+
+TEST_CASE("a wrong value is named with its line, object and field") {
+  CHECK(
+      outcome(podHead + "  annotations:\n    ebb.dev/batch-size: 2048") ==
+      R"(f:6: Pod "a": metadata.annotations["ebb.dev/batch-size"] is 2048; expected text, so put it in quotes)");
+  CHECK(
+      outcome(podHead +
+              "spec:\n  containers:\n  - name: c\n    resources:\n      limits:\n        memory: 16GB") ==
+      R"(f:10: Pod "a": spec.containers[0].resources.limits.memory is "16GB"; expected a quantity such as 2, 500m or 16Gi)");
+  CHECK(outcome(podHead + "spec:\n  containers: {name: c}") ==
+        R"(f:6: Pod "a": spec.containers is a map; expected a list)");
+  CHECK_THAT(outcome(podHead + "spec: {overhead: {cpu: -1}}"), Contains("not negative"));
+  CHECK_THAT(outcome(podHead + "spec: {priority: 3000000000}"), Contains("32 bits"));
+  CHECK_THAT(outcome(podHead + "spec: {tolerations: [{operator: exists}]}"),
+             Contains("one of Equal, Exists"));
+  CHECK(outcome("apiVersion: v1\nmetadata: {name: a}") == R"(f:1: object "a": kind is missing)");
+  CHECK(outcome("apiVersion: v1\nkind: Pod") == "f:1: Pod: metadata.name is missing");
+  CHECK_THAT(outcome("just words"), StartsWith("f:1: expected a Kubernetes object"));
+}
+
+TEST_CASE("broken syntax is named with its line") {
+  CHECK_THAT(outcome(podHead + "  labels: a: b"), StartsWith("f:5: "));
+  CHECK_THAT(outcome(podHead + "  namespace: {{ .Release.Namespace }}"),
+             StartsWith("f:5: ") && Contains("template"));
+  CHECK_THAT(outcome("{\n\"kind\": \"Pod\",\n\"spec\": {\n\"a\": 1\n\"b\": 2}}"),
+             StartsWith("f:5: not valid JSON"));
+  CHECK_THAT(outcome("{\n\"kind\": \"List\",\n\"items\": [\n{\"a\": \"cut"),
+             StartsWith("f:4: not valid JSON"));
+  CHECK_THAT(outcome(","), StartsWith("f:1: "));
+}
+
+TEST_CASE("nesting and aliases are bounded") {
+  std::string bomb = "a0: &a0 [x, x, x, x, x, x, x, x]\n";
+  for (int i = 1; i < 30; ++i) bomb += fmt::format("a{0}: &a{0} [*a{1}, *a{1}, *a{1}, *a{1}]\n", i, i - 1);
+  CHECK_THAT(outcome(bomb), Contains("aliases expand past the limit"));
+  CHECK_THAT(outcome("a: &a [*a]"), Contains("contains it"));
+  const std::string deep = std::string(5000, '[') + std::string(5000, ']');
+  CHECK_THAT(outcome("a: " + deep), Contains("nested deeper than the limit"));
+  CHECK_THAT(outcome("{\"a\": " + deep + "}"), Contains("nested deeper than the limit"));
+  CHECK_THAT(outcome(deep), Contains("nested deeper than the limit"));
+}
+
+TEST_CASE("a damaged manifest gives objects or one line that names the file") {
+  const std::string yaml = podHead +
+                           "  labels: &l {a: b}\nspec:\n  nodeSelector: {<<: *l}\n  containers:\n  - "
+                           "resources: {limits: {cpu: 1e3}}\n";
+  const std::string json = "{\"kind\": \"List\", \"items\": [" + must(parseYaml(yaml, "f")).at(0).json + "]}";
+  const std::string_view marks = "{}[],:\"'\\\n -&*!|#?0\xFF";
+  std::mt19937 random{1};
+  for (int round = 0; round < 3000; ++round) {
+    std::string text = round % 2 == 0 ? yaml : json;
+    for (int edits = 0; edits < 1 + round % 3; ++edits) {
+      const std::size_t at = random() % text.size();
+      text[at] = marks[random() % marks.size()];
+    }
+    const std::string result = outcome(text);
+    if (result.empty() || result.ends_with(' ') ||
+        (result.starts_with("f:") && result.find('\n') == std::string::npos))
+      continue;
+    FAIL(text << "\ngave: " << result);
+  }
+}
+
+}  // namespace
+}  // namespace ebb::k8s
