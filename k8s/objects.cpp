@@ -118,7 +118,8 @@ Storage readStorage(JsonView object, JsonView amounts) {
   return {.className = className ? std::optional{className.string()} : std::nullopt,
           .bytes = Quantity::read(amounts["storage"]).units(),
           .accessModes = spec["accessModes"].strings(),
-          .volumeMode = spec["volumeMode"].string("Filesystem")};
+          .volumeMode = spec["volumeMode"].string("Filesystem"),
+          .attributesClass = spec["volumeAttributesClassName"].string()};
 }
 
 }  // namespace
@@ -220,6 +221,8 @@ PersistentVolume PersistentVolume::read(JsonView volume) {
           .storage = readStorage(volume, volume["spec"]["capacity"]),
           .requiredNodes = NodeSelector::read(volume["spec"]["nodeAffinity"]["required"]),
           .claimKey = claim ? claim["namespace"].string() + '/' + claim["name"].string() : "",
+          .claimUid = claim["uid"].string(),
+          .csiDriver = volume["spec"]["csi"]["driver"].string(),
           .phase = volume["status"]["phase"].string()};
 }
 

@@ -162,6 +162,7 @@ struct Storage {
   std::int64_t bytes = 0;
   std::vector<std::string> accessModes;
   std::string volumeMode;
+  std::string attributesClass;
 };
 
 struct PersistentVolumeClaim {
@@ -179,6 +180,8 @@ struct PersistentVolume {
   Storage storage;
   std::optional<NodeSelector> requiredNodes;
   std::string claimKey;  ///< "NAMESPACE/NAME" of the claim that it is bound to or kept for.
+  std::string claimUid;
+  std::string csiDriver;
   std::string phase;
 
   static PersistentVolume read(JsonView volume);

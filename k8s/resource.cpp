@@ -52,6 +52,9 @@ const Resource horizontalPodAutoscalers{"autoscaling/v2", "HorizontalPodAutoscal
 const Resource priorityClasses{"scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", false};
 const Resource storageClasses{"storage.k8s.io/v1", "StorageClass", "storageclasses", false};
 const Resource leases{"coordination.k8s.io/v1", "Lease", "leases"};
+const Resource csiNodes{"storage.k8s.io/v1", "CSINode", "csinodes", false};
+const Resource csiDrivers{"storage.k8s.io/v1", "CSIDriver", "csidrivers", false};
+const Resource csiStorageCapacities{"storage.k8s.io/v1", "CSIStorageCapacity", "csistoragecapacities"};
 }  // namespace resources
 
 }  // namespace ebb::k8s

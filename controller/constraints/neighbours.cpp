@@ -265,7 +265,7 @@ class TermCompiler {
       if (!disk.readOnly) hold("write " + disk.id);
       avoid((disk.readOnly ? "write " : "use ") + disk.id, "with the disk in use");
     }
-    for (const std::string& claim : group.exclusiveClaims) {
+    for (const std::string& claim : group.volumes->exclusiveClaims) {
       hold("claim " + claim);
       avoid("claim " + claim, "unusable while another pod has the ReadWriteOncePod claim", Domain::cluster);
     }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "controller/constraints/node_matcher.h"
+#include "controller/constraints/volumes.h"
 #include "optimizer/snapshot.h"
 
 // The constraints between pods: affinity, anti-affinity, topology spread, host ports and exclusive volumes.
@@ -14,7 +15,7 @@ struct PodGroup {
   std::string ns;
   /// Only those that some selector reads.
   k8s::StringMap labels;
-  std::vector<std::string> exclusiveClaims;
+  const VolumeNeeds* volumes = nullptr;
   /// It may have to be placed. Otherwise it only counts for others.
   bool placeable = false;
   /// The API server has already merged `matchLabelKeys` into its affinity's selectors.

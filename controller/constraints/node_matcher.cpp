@@ -37,6 +37,12 @@ std::string_view mismatch(const NodeFilter& filter, const k8s::Node& node) {
   return {};
 }
 
+bool reaches(const VolumeReach& volume, const k8s::Node& node) {
+  if (const auto* selector = std::get_if<k8s::NodeSelector>(&volume.nodes))
+    return selector->matches(node.meta.name, node.meta.labels);
+  return std::ranges::binary_search(std::get<std::vector<std::string>>(volume.nodes), node.meta.name);
+}
+
 std::string refusalOf(const RuleQuery& query, const k8s::Node& node) {
   // Kubernetes turns both states into taints, but only after a while.
   const auto tolerates = [&](const char* key) {
@@ -49,7 +55,7 @@ std::string refusalOf(const RuleQuery& query, const k8s::Node& node) {
   if (const std::string_view reason = mismatch(query.filter, node); !reason.empty())
     return std::string{reason};
   for (const VolumeReach& volume : query.volumes) {
-    if (!volume.nodes.matches(node.meta.name, node.meta.labels)) return volume.reason;
+    if (!reaches(volume, node)) return volume.reason;
   }
   return {};
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <variant>
 #include <vector>
 
 #include "k8s/objects.h"
@@ -20,7 +21,8 @@ struct NodeFilter {
 
 /// The nodes from which a volume can be used.
 struct VolumeReach {
-  k8s::NodeSelector nodes;
+  /// A selector, or sorted names.
+  std::variant<k8s::NodeSelector, std::vector<std::string>> nodes;
   std::string reason;
 
   auto operator<=>(const VolumeReach&) const = default;

@@ -86,7 +86,7 @@ struct ShapeCompiler::State {
   NodeMatcher nodes;
   Representatives representatives;
 
-  Volumes volumes;
+  Volumes volumes{PlacementObjects{}};
   std::vector<std::shared_ptr<const k8s::Namespace>> namespaces;
   bool anySelectsPods = false;
   std::set<std::string, std::less<>> selectedKeys;
@@ -123,8 +123,7 @@ struct ShapeCompiler::State {
       shape.blocked = obstacleIn(*spec);
       if (shape.blocked.empty()) shape.blocked = sharedNeeds->blocked;
     }
-    groups.push_back(
-        {spec, ns, k8s::StringMap{std::move(labels)}, sharedNeeds->exclusiveClaims, placeable, admitted});
+    groups.push_back({spec, ns, k8s::StringMap{std::move(labels)}, sharedNeeds, placeable, admitted});
     return ids[key] = shapes.add(std::move(shape));
   }
 
@@ -134,19 +133,23 @@ struct ShapeCompiler::State {
     for (const PodGroup& group : groups) {
       if (!group.placeable) continue;
       for (const auto& request : group.spec->requests) names.insert(request.first);
+      for (const auto& attachment : group.volumes->attachments) names.insert(attachment.first);
     }
     for (const std::string_view named : {"cpu", "memory", "pods", gpuResource.c_str()}) names.erase(named);
     return {names.begin(), names.end()};
   }
 
-  optimizer::Resources resourcesOf(const k8s::ResourceList& list,
-                                   const std::vector<std::string>& others) const {
+  /// `attachments` tells the amount of a resource that stands for a driver's volumes.
+  optimizer::Resources resourcesOf(const k8s::ResourceList& list, const std::vector<std::string>& others,
+                                   const auto& attachments) const {
     optimizer::Resources resources{.gpus = k8s::amountIn(list, gpuResource),
                                    .milliCpu = k8s::amountIn(list, "cpu"),
                                    .memory = k8s::amountIn(list, "memory"),
                                    .pods = k8s::amountIn(list, "pods")};
     for (std::size_t i = 0; i < others.size(); ++i) {
-      if (const std::int64_t amount = k8s::amountIn(list, others[i])) {
+      const std::string& name = others[i];
+      if (const std::int64_t amount =
+              volumes.isAttachment(name) ? attachments(name) : k8s::amountIn(list, name)) {
         resources.other.resize(i + 1);
         resources.other[i] = amount;
       }
@@ -201,8 +204,11 @@ void ShapeCompiler::finish(optimizer::Snapshot& snapshot) {
   snapshot.otherResources = state.otherResources();
   snapshot.shapes = std::exchange(state.shapes, {});
   for (const ShapeId id : snapshot.shapes.ids()) {
-    snapshot.shapes[id].request =
-        state.resourcesOf(state.groups[id.value].spec->requests, snapshot.otherResources);
+    const PodGroup& group = state.groups[id.value];
+    const auto attached = [&](const std::string& name) {
+      return k8s::amountIn(group.volumes->attachments, name);
+    };
+    snapshot.shapes[id].request = state.resourcesOf(group.spec->requests, snapshot.otherResources, attached);
     snapshot.shapes[id].request.pods = 1;
   }
 
@@ -210,7 +216,10 @@ void ShapeCompiler::finish(optimizer::Snapshot& snapshot) {
   for (const auto& node : state.nodes.nodes()) {
     if (id.value == snapshot.nodes.size()) snapshot.nodes.add({.name = node->meta.name});
     optimizer::Resources& allocatable = snapshot.nodes[id].allocatable;
-    allocatable = state.resourcesOf(node->allocatable, snapshot.otherResources);
+    const auto limit = [&](const std::string& name) {
+      return state.volumes.attachLimit(name, node->meta.name);
+    };
+    allocatable = state.resourcesOf(node->allocatable, snapshot.otherResources, limit);
     if (allocatable.pods == 0 && node->meta.uid.empty()) allocatable.pods = defaultPodsPerNode;
     ++id.value;
   }
@@ -222,6 +231,10 @@ void ShapeCompiler::finish(optimizer::Snapshot& snapshot) {
 std::vector<std::shared_ptr<const k8s::PersistentVolumeClaim>> ShapeCompiler::claimsToProvision(
     const k8s::Pod& pod) const {
   return state_->volumes.claimsToProvision(pod);
+}
+
+std::vector<VolumePatch> ShapeCompiler::volumePatches(const k8s::Pod& pod, std::string_view node) {
+  return state_->volumes.patchesFor(pod, node);
 }
 
 }  // namespace ebb::controller

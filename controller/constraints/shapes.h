@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "k8s/csi.h"
 #include "k8s/objects.h"
 #include "optimizer/snapshot.h"
 
@@ -23,6 +24,15 @@ struct PlacementObjects {
   /// The spec of every pod and template that this cycle will ask about; repeats are cheap. Their selectors
   /// tell which labels matter, and so which pods may share a shape.
   std::vector<const k8s::PodSpec*> specs;
+  std::vector<std::shared_ptr<const k8s::CsiNode>> csiNodes;
+  std::vector<std::shared_ptr<const k8s::CsiDriver>> csiDrivers;
+  std::vector<std::shared_ptr<const k8s::CsiStorageCapacity>> csiCapacities;
+};
+
+/// A merge patch, with the object's resource version as its precondition.
+struct VolumePatch {
+  std::string path;
+  std::string json;
 };
 
 /// Compiles pod specs into the optimizer's shapes. One object lives across cycles, and remembers what it
@@ -53,6 +63,9 @@ class ShapeCompiler {
   /// The pod's claims that wait for their first consumer, and must be told its node before it is bound.
   /// Answers from the objects of the last `begin`.
   std::vector<std::shared_ptr<const k8s::PersistentVolumeClaim>> claimsToProvision(const k8s::Pod& pod) const;
+  /// What gets those claims bound for `node`: an existing volume is kept for a claim, or the claim is told
+  /// the node. What was already written is left out, and a cycle gives no volume to two claims.
+  std::vector<VolumePatch> volumePatches(const k8s::Pod& pod, std::string_view node);
 
  private:
   struct State;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "text/strings.h"
 
@@ -17,9 +18,16 @@ typename Map::mapped_type find(const Map& map, const std::string& key) {
   return found == map.end() ? nullptr : found->second;
 }
 
-std::string claimName(const k8s::Pod& pod, const k8s::VolumeClaim& claim) {
-  return claim.ephemeral ? pod.meta.name + '-' + claim.name : claim.name;
+std::string claimName(const std::string& pod, const k8s::VolumeClaim& claim) {
+  return claim.ephemeral ? pod + '-' + claim.name : claim.name;
 }
+
+std::string aboutClaim(std::string_view name, std::string_view obstacle) {
+  return fmt::format("the volume claim {} {}", text::quote(name), obstacle);
+}
+
+/// The name that Kubernetes once gave this limit in a node's status.
+std::string attachmentResource(const std::string& driver) { return "attachable-volumes-csi-" + driver; }
 
 bool isExclusive(const Claim& claim) {
   return std::ranges::count(claim.storage.accessModes, "ReadWriteOncePod") > 0;
@@ -56,7 +64,7 @@ void requireZones(const k8s::PersistentVolume& volume, VolumeNeeds& needs) {
 
 }  // namespace
 
-Volumes::Volumes(const PlacementObjects& objects) {
+Volumes::Volumes(const PlacementObjects& objects) : supply_{objects} {
   for (const auto& claim : objects.claims) {
     claims_.emplace(claim->meta.key(), claim);
     anyExclusive_ = anyExclusive_ || isExclusive(*claim);
@@ -64,97 +72,117 @@ Volumes::Volumes(const PlacementObjects& objects) {
   for (const auto& volume : objects.volumes) volumes_.emplace(volume->meta.name, volume);
   for (const auto& storageClass : objects.storageClasses)
     classes_.emplace(storageClass->meta.name, storageClass);
-}
-
-const k8s::StorageClass* Volumes::waitingClass(const Claim& claim) const {
-  const auto storageClass = find(classes_, claim.storage.className.value_or(""));
-  return claim.volumeName.empty() && storageClass && storageClass->waitsForConsumer ? storageClass.get()
-                                                                                    : nullptr;
-}
-
-std::string Volumes::require(const Claim& claim, VolumeNeeds& needs) const {
-  if (claim.meta.deletionTime) return "is being deleted";
-  if (claim.phase == "Lost") return "has lost its volume";
-  if (isExclusive(claim)) needs.exclusiveClaims.push_back(claim.meta.key());
-
-  if (const k8s::StorageClass* storageClass = waitingClass(claim)) {
-    if (storageClass->provisioner == "kubernetes.io/no-provisioner") {
-      return "waits for a scheduler to pick one of the existing volumes, which ebb does not do; set its "
-             "volumeName";
-    }
-    if (const auto node = claim.meta.annotations.find(selectedNodeAnnotation)) {
-      const k8s::NodeSelectorTerm named{.fields = {{"metadata.name", Operator::in, {std::string{*node}}}}};
-      needs.reach.push_back({{{named}}, "not the one that the volume is being made for"});
-    }
-    if (storageClass->allowedNodes)
-      needs.reach.push_back({*storageClass->allowedNodes, "outside the storage class's topology"});
-    return {};
+  for (const auto& node : objects.csiNodes) {
+    for (const auto& [driver, limit] : node->attachLimits)
+      attachLimits_[attachmentResource(driver)][node->meta.name] = limit;
   }
+}
+
+std::int64_t Volumes::attachLimit(const std::string& resource, const std::string& node) const {
+  const auto& limits = attachLimits_.at(resource);
+  const auto found = limits.find(node);
+  return found == limits.end() ? std::numeric_limits<int>::max() : found->second;
+}
+
+std::vector<ClaimPointer> Volumes::claimsOf(const std::string& ns, const std::string& pod,
+                                            const k8s::PodSpec& spec) const {
+  std::vector<ClaimPointer> claims;
+  for (const k8s::VolumeClaim& used : spec.volumeClaims) {
+    auto claim = find(claims_, ns + '/' + claimName(pod, used));
+    if (claim && std::ranges::count(claims, claim) == 0) claims.push_back(std::move(claim));
+  }
+  return claims;
+}
+
+std::vector<WaitingClaim> Volumes::waitingAmong(const std::vector<ClaimPointer>& claims) const {
+  std::vector<WaitingClaim> waiting;
+  for (const ClaimPointer& claim : claims) {
+    if (!claim->volumeName.empty()) continue;
+    const auto storageClass = find(classes_, claim->storage.className.value_or(""));
+    if (storageClass && storageClass->waitsForConsumer) waiting.push_back({claim, storageClass.get()});
+  }
+  return waiting;
+}
+
+VolumeNeeds Volumes::effectOnOthers(const std::vector<ClaimPointer>& claims) const {
+  VolumeNeeds needs;
+  for (const ClaimPointer& claim : claims) {
+    if (isExclusive(*claim)) needs.exclusiveClaims.push_back(claim->meta.key());
+    const auto volume = find(volumes_, claim->volumeName);
+    const auto storageClass = find(classes_, claim->storage.className.value_or(""));
+    const std::string resource = attachmentResource(volume         ? volume->csiDriver
+                                                    : storageClass ? storageClass->provisioner
+                                                                   : "");
+    if (isAttachment(resource)) ++needs.attachments[resource];
+  }
+  return needs;
+}
+
+std::string Volumes::require(const ClaimPointer& claim, VolumeNeeds& needs) const {
+  if (claim->meta.deletionTime) return "is being deleted";
+  if (claim->phase == "Lost") return "has lost its volume";
+  if (!waitingAmong({claim}).empty()) return {};
 
   // A claim in a manifest has no phase. What the cluster will make of it is not held against the pod.
-  const bool inCluster = !claim.phase.empty();
+  const bool inCluster = !claim->phase.empty();
   const bool bound =
-      !claim.volumeName.empty() && claim.meta.annotations.contains("pv.kubernetes.io/bind-completed");
+      !claim->volumeName.empty() && claim->meta.annotations.contains("pv.kubernetes.io/bind-completed");
   if (inCluster && !bound) return "is not bound yet";
-  const auto volume = find(volumes_, claim.volumeName);
+  const auto volume = find(volumes_, claim->volumeName);
   if (!volume)
-    return inCluster
-               ? fmt::format("is bound to the volume {}, which does not exist", text::quote(claim.volumeName))
-               : "";
+    return inCluster ? fmt::format("is bound to the volume {}, which does not exist",
+                                   text::quote(claim->volumeName))
+                     : "";
   if (volume->requiredNodes)
     needs.reach.push_back({*volume->requiredNodes, "not matching the volume's node affinity"});
   requireZones(*volume, needs);
   return {};
 }
 
-VolumeNeeds Volumes::needsOfPod(const k8s::Pod& pod) const {
-  VolumeNeeds needs;
+VolumeNeeds Volumes::needsOf(const std::vector<ClaimPointer>& claims) {
+  VolumeNeeds needs = effectOnOthers(claims);
+  for (const ClaimPointer& claim : claims) {
+    const std::string obstacle = require(claim, needs);
+    if (!obstacle.empty() && needs.blocked.empty()) needs.blocked = aboutClaim(claim->meta.name, obstacle);
+  }
+  supply_.addReach(waitingAmong(claims), needs.reach);
+  return needs;
+}
+
+VolumeNeeds Volumes::needsOfPod(const k8s::Pod& pod) {
+  VolumeNeeds needs = needsOf(claimsOf(pod.meta.ns, pod.meta.name, *pod.spec));
   for (const k8s::VolumeClaim& used : pod.spec->volumeClaims) {
-    const std::string name = claimName(pod, used);
+    const std::string name = claimName(pod.meta.name, used);
     const auto claim = find(claims_, pod.meta.ns + '/' + name);
-    std::string obstacle;
+    // A pod in a manifest has no UID, and nothing has had the chance to make its claim.
+    if (used.ephemeral && pod.meta.uid.empty()) continue;
     if (!claim) {
-      obstacle = used.ephemeral ? "has not been created yet" : "does not exist";
+      needs.blocked = aboutClaim(name, used.ephemeral ? "has not been created yet" : "does not exist");
     } else if (used.ephemeral && (!claim->meta.controller || claim->meta.controller->uid != pod.meta.uid)) {
-      obstacle = "was not created for this pod";
-    } else {
-      obstacle = require(*claim, needs);
+      needs.blocked = aboutClaim(name, "was not created for this pod");
     }
-    if (!obstacle.empty() && needs.blocked.empty())
-      needs.blocked = fmt::format("the volume claim {} {}", text::quote(name), obstacle);
   }
   return needs;
 }
 
-VolumeNeeds Volumes::needsOfTemplate(const std::string& ns, const k8s::PodSpec& spec) const {
-  VolumeNeeds needs;
-  for (const k8s::VolumeClaim& used : spec.volumeClaims) {
-    const auto claim = used.ephemeral ? nullptr : find(claims_, ns + '/' + used.name);
-    const std::string obstacle = claim ? require(*claim, needs) : "";
-    if (!obstacle.empty() && needs.blocked.empty())
-      needs.blocked = fmt::format("the volume claim {} {}", text::quote(used.name), obstacle);
-  }
-  return needs;
+VolumeNeeds Volumes::needsOfTemplate(const std::string& ns, const k8s::PodSpec& spec) {
+  return needsOf(claimsOf(ns, "", spec));
 }
 
 VolumeNeeds Volumes::needsOfResident(const k8s::Pod& pod) const {
-  VolumeNeeds needs;
-  if (!anyExclusive_) return needs;
-  for (const k8s::VolumeClaim& used : pod.spec->volumeClaims) {
-    const auto claim = find(claims_, pod.meta.ns + '/' + claimName(pod, used));
-    if (claim && isExclusive(*claim)) needs.exclusiveClaims.push_back(claim->meta.key());
-  }
-  return needs;
+  if (!anyExclusive_ && attachLimits_.empty()) return {};
+  return effectOnOthers(claimsOf(pod.meta.ns, pod.meta.name, *pod.spec));
 }
 
-std::vector<std::shared_ptr<const Claim>> Volumes::claimsToProvision(const k8s::Pod& pod) const {
-  std::vector<std::shared_ptr<const Claim>> waiting;
-  for (const k8s::VolumeClaim& used : pod.spec->volumeClaims) {
-    auto claim = find(claims_, pod.meta.ns + '/' + claimName(pod, used));
-    if (claim && waitingClass(*claim) != nullptr && std::ranges::count(waiting, claim) == 0)
-      waiting.push_back(std::move(claim));
-  }
-  return waiting;
+std::vector<ClaimPointer> Volumes::claimsToProvision(const k8s::Pod& pod) const {
+  std::vector<ClaimPointer> claims;
+  for (WaitingClaim& waiting : waitingAmong(claimsOf(pod.meta.ns, pod.meta.name, *pod.spec)))
+    claims.push_back(std::move(waiting.claim));
+  return claims;
+}
+
+std::vector<VolumePatch> Volumes::patchesFor(const k8s::Pod& pod, std::string_view node) {
+  return supply_.take(waitingAmong(claimsOf(pod.meta.ns, pod.meta.name, *pod.spec)), node);
 }
 
 }  // namespace ebb::controller

@@ -3,6 +3,8 @@
 #include <catch2/catch.hpp>
 
 #include "controller/constraints/node_matcher.h"
+#include "k8s/calls.h"
+#include "k8s/informer.h"
 #include "k8s/manifest.h"
 #include "optimizer/placement/node_choice.h"
 #include "test/feasibility/comparison.h"
@@ -111,10 +113,74 @@ TEST_CASE_METHOD(
   CHECK(place(pod(usesData)) == R"(the volume claim "data" does not exist)");
   addClaim("data", "storageClassName: local");
   CHECK(place(pod(usesData)) == R"(the volume claim "data" is not bound yet)");
-  objects.storageClasses = {
-      make<k8s::StorageClass>("metadata: {name: local}, provisioner: kubernetes.io/no-provisioner, "
-                              "volumeBindingMode: WaitForFirstConsumer")};
-  CHECK_THAT(place(pod(usesData)), Contains("which ebb does not do"));
+}
+
+TEST_CASE_METHOD(Cycle, "a node attaches no more volumes than its driver allows") {
+  objects.storageClasses = {make<k8s::StorageClass>(
+      "metadata: {name: ssd}, provisioner: disks, volumeBindingMode: WaitForFirstConsumer")};
+  objects.csiNodes = {
+      make<k8s::CsiNode>("metadata: {name: a}, spec: {drivers: [{name: disks, allocatable: {count: 1}}]}")};
+  addClaim("data", "storageClassName: ssd");
+  addClaim("other", "storageClassName: ssd");
+  CHECK(place(pod(usesData)) == "a");
+  residents = {pod("nodeName: a, volumes: [{name: v, persistentVolumeClaim: {claimName: other}}]")};
+  CHECK(place(pod(usesData)) == "b");
+}
+
+TEST_CASE_METHOD(Cycle, "Kubernetes binds a claim to the local volume that ebb kept for it") {
+  const auto plane = test::startControlPlane({.controllers = {"persistentvolume-binder"}});
+  if (plane == nullptr) return;
+  const k8s::Client client{must(k8s::loadClusterConfig({.kubeconfig = plane->kubeconfig()}))};
+  const std::string yaml = R"(
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: local}
+provisioner: kubernetes.io/no-provisioner
+volumeBindingMode: WaitForFirstConsumer
+---
+apiVersion: v1
+kind: NamespaceList
+items: [{metadata: {name: team}}]
+---
+apiVersion: v1
+kind: PersistentVolumeClaimList
+items:
+- metadata: {name: data, namespace: team}
+  spec: &claim {storageClassName: local, accessModes: [ReadWriteOnce], resources: {requests: {storage: 2Gi}}}
+- {metadata: {name: other, namespace: team}, spec: *claim}
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: disk}
+spec:
+  storageClassName: local
+  accessModes: [ReadWriteOnce]
+  capacity: {storage: 4Gi}
+  local: {path: /disk}
+  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: In, values: [west]}]}]}}
+)";
+  for (const auto& manifest : must(k8s::parseManifests(yaml, "test")))
+    must(k8s::apply(client, manifest.object, "test"));
+  const auto first = pod(usesData);
+  const auto second = pod("volumes: [{name: v, persistentVolumeClaim: {claimName: other}}]");
+  const auto placeFirst = [&] {
+    objects.storageClasses = must(k8s::list<k8s::StorageClass>(client, k8s::resources::storageClasses));
+    objects.claims =
+        must(k8s::list<k8s::PersistentVolumeClaim>(client, k8s::resources::persistentVolumeClaims));
+    objects.volumes = must(k8s::list<k8s::PersistentVolume>(client, k8s::resources::persistentVolumes));
+    return place(first);
+  };
+
+  REQUIRE(sandbox::waitUntil([&] { return placeFirst() == "b"; }));
+  const auto patches = compiler.volumePatches(*first, "b");
+  REQUIRE(patches.size() == 1);
+  CHECK(compiler.volumePatches(*second, "b").empty());
+  must(k8s::patch(client, patches[0].path, k8s::PatchType::merge, patches[0].json));
+
+  REQUIRE(
+      sandbox::waitUntil([&] { return placeFirst() == "b" && compiler.claimsToProvision(*first).empty(); }));
+  CHECK(objects.claims.at(0)->volumeName == "disk");
+  CHECK(place(second) == "0/2 nodes are available: 2 without a volume or room for the claim");
 }
 
 TEST_CASE_METHOD(Cycle, "a claim that waits for its first consumer is reported, and then pins the pod") {
@@ -123,8 +189,11 @@ TEST_CASE_METHOD(Cycle, "a claim that waits for its first consumer is reported, 
   addClaim("data", "storageClassName: ssd");
   CHECK(place(pod(usesData)) == "a");
   CHECK(compiler.claimsToProvision(*pod(usesData)) == objects.claims);
+  CHECK_THAT(compiler.volumePatches(*pod(usesData), "a").at(0).json,
+             Contains(R"("volume.kubernetes.io/selected-node":"a")"));
   addClaim("data", "storageClassName: ssd", "annotations: {volume.kubernetes.io/selected-node: b}");
   CHECK(place(pod(usesData)) == "b");
+  CHECK(compiler.volumePatches(*pod(usesData), "b").empty());
 
   addClaim("data", "storageClassName: ssd, volumeName: disk",
            "annotations: {pv.kubernetes.io/bind-completed: 'yes'}");

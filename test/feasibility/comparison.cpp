@@ -1,6 +1,7 @@
 #include "test/feasibility/comparison.h"
 
 #include <algorithm>
+#include <array>
 #include <stdexcept>
 
 #include "controller/constraints/shapes.h"
@@ -18,6 +19,14 @@ namespace {
 
 namespace resources = k8s::resources;
 using NodeSet = std::set<std::string>;
+
+constexpr std::array spaces{"red", "green", "blue"};
+constexpr std::array createdKinds{&resources::pods,
+                                  &resources::persistentVolumeClaims,
+                                  &resources::persistentVolumes,
+                                  &resources::csiStorageCapacities,
+                                  &resources::csiNodes,
+                                  &resources::nodes};
 
 struct Probe {
   k8s::Manifest manifest;
@@ -38,7 +47,11 @@ class Judge {
             .namespaces = must(k8s::list<k8s::Namespace>(client, resources::namespaces)),
             .claims = must(k8s::list<k8s::PersistentVolumeClaim>(client, resources::persistentVolumeClaims)),
             .volumes = must(k8s::list<k8s::PersistentVolume>(client, resources::persistentVolumes)),
-            .storageClasses = must(k8s::list<k8s::StorageClass>(client, resources::storageClasses))},
+            .storageClasses = must(k8s::list<k8s::StorageClass>(client, resources::storageClasses)),
+            .csiNodes = must(k8s::list<k8s::CsiNode>(client, resources::csiNodes)),
+            .csiDrivers = must(k8s::list<k8s::CsiDriver>(client, resources::csiDrivers)),
+            .csiCapacities =
+                must(k8s::list<k8s::CsiStorageCapacity>(client, resources::csiStorageCapacities))},
         residents_{must(k8s::list<k8s::Pod>(client, resources::pods, {.fieldSelector = "spec.nodeName!="}))} {
   }
 
@@ -159,19 +172,15 @@ class Experiment {
   void build(const RandomCluster& cluster) const {
     for (const std::string& yaml : cluster.objects) {
       const k8s::RawObject object = parse(yaml).object;
-      for (const k8s::Resource* resource : {&resources::nodes, &resources::persistentVolumes,
-                                            &resources::persistentVolumeClaims, &resources::pods}) {
-        if (resource->kind == object.kind)
-          must(k8s::create(client_, resource->path(object.meta.ns), object.json));
+      const k8s::Resource& resource = **std::ranges::find(createdKinds, object.kind, &k8s::Resource::kind);
+      const std::string path = resource.path(object.meta.ns, object.meta.name);
+      must(k8s::create(client_, resource.path(object.meta.ns), object.json));
+      if (const std::string_view status = k8s::splitJson(object.json)["status"];
+          !status.empty() && object.kind != "Node") {
+        must(k8s::patch(client_, path + "/status", k8s::PatchType::merge,
+                        fmt::format(R"({{"status":{}}})", status)));
       }
-      if (object.kind != "Pod") continue;
-      if (const std::string_view status = k8s::splitJson(object.json)["status"]; !status.empty()) {
-        must(k8s::patch(client_, resources::pods.path(object.meta.ns, object.meta.name, "status"),
-                        k8s::PatchType::merge, fmt::format(R"({{"status":{}}})", status)));
-      }
-      if (std::ranges::count(cluster.terminating, object.meta.name) > 0) {
-        must(k8s::remove(client_, resources::pods.path(object.meta.ns, object.meta.name)));
-      }
+      if (std::ranges::count(cluster.terminating, object.meta.name) > 0) must(k8s::remove(client_, path));
     }
   }
 
@@ -194,14 +203,11 @@ class Experiment {
 
   void clear() const {
     // Waiting pods go first, or each deletion would make kube-scheduler try them again.
-    for (const std::string selector : {"?fieldSelector=spec.nodeName%3D", ""}) {
-      for (const char* ns : {"red", "green", "blue"})
-        must(k8s::remove(client_, resources::pods.path(ns) + selector, {.gracePeriodSeconds = 0}));
+    for (const char* ns : spaces)
+      must(k8s::remove(client_, resources::pods.path(ns) + "?fieldSelector=spec.nodeName%3D"));
+    for (const k8s::Resource* resource : createdKinds) {
+      for (const char* ns : spaces) must(k8s::remove(client_, resource->path(ns), {.gracePeriodSeconds = 0}));
     }
-    for (const char* ns : {"red", "green", "blue"})
-      must(k8s::remove(client_, resources::persistentVolumeClaims.path(ns)));
-    must(k8s::remove(client_, resources::persistentVolumes.path()));
-    must(k8s::remove(client_, resources::nodes.path()));
   }
 
   k8s::Client client_;
@@ -215,7 +221,8 @@ sandbox::ControlPlaneOptions comparisonOptions(const FilterSpy& spy) {
   return {.controllers = {},
           .scheduler = true,
           .schedulerConfiguration = spy.schedulerConfiguration(),
-          .apiServerFlags = {"--disable-admission-plugins=StorageObjectInUseProtection"}};
+          .apiServerFlags = {"--disable-admission-plugins=StorageObjectInUseProtection",
+                             "--delete-collection-workers=8"}};
 }
 
 Comparison compareWithKubeScheduler(const sandbox::ControlPlane& plane, const FilterSpy& spy,

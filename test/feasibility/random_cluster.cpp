@@ -49,15 +49,17 @@ class Generator {
     RandomCluster result;
     for (int i = 3 + below(8); i > 0; --i) nodes_.push_back(name("node", i));
     for (const std::string& node : nodes_) result.objects.push_back(makeNode(node));
+    for (const std::string& node : nodes_) addStorage(node, result.objects);
     for (const std::string& space : spaces) {
       for (int i = 0; i < claimsPerSpace; ++i) addClaim(space, i, result.objects);
     }
     const bool anyTerminating = chance(50);
     for (int i = below(3 * std::ssize(nodes_)); i > 0; --i) {
-      result.objects.push_back(makePod(name("resident", i), pick(nodes_)));
+      Yaml resident = makePod(name("resident", i), pick(nodes_), result.objects);
+      result.objects.push_back(std::move(resident));
       if (anyTerminating && chance(25)) result.terminating.push_back(name("resident", i));
     }
-    for (int i = 0; i < probes; ++i) result.probes.push_back(makePod(name("probe", i), ""));
+    for (int i = 0; i < probes; ++i) result.probes.push_back(makePod(name("probe", i), "", result.objects));
     return result;
   }
 
@@ -127,6 +129,36 @@ class Generator {
     if (chance(10)) return map({{"matchFields", byName}});
     return map(
         {{"matchExpressions", some([&] { return nodeRequirement(); })}, {"matchFields", maybe(10, byName)}});
+  }
+
+  /// A node's local volumes, its room for new ones, and its limit on attaching them.
+  void addStorage(const std::string& node, Words& objects) {
+    const Yaml here = list({map({{"key", hostname}, {"operator", "In"}, {"values", list({node})}})});
+    for (int i = below(4); i > 0; --i) {
+      objects.push_back(object(
+          "PersistentVolume", map({{"name", name(node, i)}, {"labels", maybe(50, "{disk: fast}")}}),
+          map({{"storageClassName", pick({"local", "local", "local", "measured"})},
+               {"local", "{path: /disk}"},
+               {"capacity", pick({"{storage: 1Gi}", "{storage: 8Gi}"})},
+               {"volumeMode", maybe(10, "Block")},
+               {"accessModes", chance(90) ? "[ReadWriteOnce]" : "[ReadOnlyMany]"},
+               {"nodeAffinity", "{required: {nodeSelectorTerms: [{matchExpressions: " + here + "}]}}"}}),
+          maybe(90, "{phase: Available}")));
+    }
+    objects.push_back(map({{"apiVersion", "storage.k8s.io/v1"},
+                           {"kind", "CSIStorageCapacity"},
+                           {"metadata", map({{"name", node}, {"namespace", "red"}})},
+                           {"storageClassName", "measured"},
+                           {"nodeTopology", maybe(85, map({{"matchExpressions", here}}))},
+                           {"capacity", pick({"", "2Gi", "9Gi", "9Gi"})},
+                           {"maximumVolumeSize", maybe(25, "1Gi")}}));
+    const Yaml driver = map({{"name", "limited.example.com"},
+                             {"nodeID", node},
+                             {"allocatable", pick({"", "{count: 1}", "{count: 2}"})}});
+    objects.push_back(map({{"apiVersion", "storage.k8s.io/v1"},
+                           {"kind", "CSINode"},
+                           {"metadata", map({{"name", node}})},
+                           {"spec", map({{"drivers", list({driver})}})}}));
   }
 
   void addClaim(const std::string& space, int index, Words& objects) {
@@ -248,6 +280,22 @@ class Generator {
     return map({{"name", volume}, {"persistentVolumeClaim", map({{"claimName", name("claim", index)}})}});
   }
 
+  /// Shared claims and disks, or claims of the pod's own that wait for it.
+  Yaml makeVolumes(const std::string& pod, const std::string& space, Words& objects) {
+    if (chance(20)) return list({makeVolume("first"), maybe(25, makeVolume("second"))});
+    if (chance(75)) return "";
+    const std::string storageClass = pick({"local", "measured", "limited", "limited"});
+    return some([&] {
+      const std::string claim = fmt::format("{}-{}", pod, objects.size());
+      objects.push_back(object("PersistentVolumeClaim", map({{"name", claim}, {"namespace", space}}),
+                               map({{"accessModes", "[ReadWriteOnce]"},
+                                    {"storageClassName", storageClass},
+                                    {"resources", "{requests: {storage: " + pick({"1Gi", "5Gi"}) + "}}"},
+                                    {"selector", maybe(15, "{matchLabels: {disk: fast}}")}})));
+      return map({{"name", claim}, {"persistentVolumeClaim", map({{"claimName", claim}})}});
+    });
+  }
+
   /// The status of a pod whose main container is being resized in place.
   Yaml resizeStatus() {
     const Yaml container = map({{"name", "main"},
@@ -259,11 +307,12 @@ class Generator {
                                              pick({"Infeasible", "Deferred"}) + "}]")}});
   }
 
-  Yaml makePod(const std::string& pod, const std::string& node) {
+  Yaml makePod(const std::string& pod, const std::string& node, Words& objects) {
     const bool resident = !node.empty();
     const bool hostNetwork = chance(6);
+    const std::string space = pick({"red", "red", "red", "green", "blue"});
     const Yaml metadata = map({{"name", pod},
-                               {"namespace", pick({"red", "red", "red", "green", "blue"})},
+                               {"namespace", space},
                                {"labels", map({{"app", maybe(90, pick(apps))},
                                                {"tier", maybe(50, pick({"front", "back"}))},
                                                {"version", maybe(70, pick({"v1", "v2"}))}})}});
@@ -298,7 +347,7 @@ class Generator {
              {"topologySpreadConstraints",
               maybe(40, list({maybe(65, makeSpread(zone)), maybe(45, makeSpread(hostname)),
                               maybe(15, makeSpread("rack"))}))},
-             {"volumes", maybe(20, list({makeVolume("first"), maybe(25, makeVolume("second"))}))}});
+             {"volumes", makeVolumes(pod, space, objects)}});
     return object("Pod", metadata, spec, resident ? maybe(20, resizeStatus()) : "");
   }
 
@@ -323,12 +372,20 @@ kind: StorageClassList
 items:
 - {metadata: {name: immediate}, provisioner: example.com}
 - {metadata: {name: waiting}, provisioner: example.com, volumeBindingMode: WaitForFirstConsumer}
+- {metadata: {name: local}, provisioner: kubernetes.io/no-provisioner, volumeBindingMode: WaitForFirstConsumer}
+- {metadata: {name: measured}, provisioner: measured.example.com, volumeBindingMode: WaitForFirstConsumer}
+- {metadata: {name: limited}, provisioner: limited.example.com, volumeBindingMode: WaitForFirstConsumer}
 - metadata: {name: zonal}
   provisioner: example.com
   volumeBindingMode: WaitForFirstConsumer
   allowedTopologies:
   - matchLabelExpressions: [{key: topology.kubernetes.io/zone, values: [east]}]
   - matchLabelExpressions: [{key: topology.kubernetes.io/zone, values: [west]}, {key: rack, values: [r1]}]
+---
+apiVersion: storage.k8s.io/v1
+kind: CSIDriver
+metadata: {name: measured.example.com}
+spec: {storageCapacity: true}
 ---
 apiVersion: node.k8s.io/v1
 kind: RuntimeClass

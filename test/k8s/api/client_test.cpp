@@ -126,9 +126,10 @@ TEST_CASE_METHOD(Admin, "discovery finds a kind's plural and whether it scales")
   CHECK_FALSE(must(discover(client, "apps/v1", "Scale")));
   CHECK_FALSE(must(discover(client, "kubeflow.org/v1", "PyTorchJob")));
   using namespace resources;
-  for (const Resource& known : {pods, nodes, namespaces, events, persistentVolumeClaims, persistentVolumes,
-                                jobs, cronJobs, deployments, replicaSets, statefulSets, podDisruptionBudgets,
-                                horizontalPodAutoscalers, priorityClasses, storageClasses, leases}) {
+  for (const Resource& known :
+       {pods, nodes, namespaces, events, persistentVolumeClaims, persistentVolumes, jobs, cronJobs,
+        deployments, replicaSets, statefulSets, podDisruptionBudgets, horizontalPodAutoscalers,
+        priorityClasses, storageClasses, leases, csiNodes, csiDrivers, csiStorageCapacities}) {
     CAPTURE(known.kind);
     CHECK(must(discover(client, known.apiVersion, known.kind)).value().resource == known);
   }
