@@ -229,6 +229,25 @@ class Converter final : public YAML::EventHandler {
   int line_ = 0;
 };
 
+/// The likely reason for a syntax error, which the parser's own message does not tell. The line is never
+/// shown, since it may hold a secret.
+std::string_view hintFor(std::string_view text, int errorLine) {
+  for (int line = 0; line <= errorLine && !text.empty(); ++line) {
+    const std::string_view content = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(content.size() + 1, text.size()));
+    // The parser may notice only on the next line.
+    if (line + 1 < errorLine) continue;
+    const std::string_view indent = content.substr(0, content.find_first_not_of(" \t"));
+    const std::string_view rest = content.substr(indent.size());
+    if (indent.find('\t') != std::string_view::npos) return "; indent with spaces, not tabs";
+    if (rest.find("\xC2\xA0") != std::string_view::npos)
+      return "; replace the no-break space with a plain one";
+    if (rest.starts_with("```")) return "; remove the Markdown fence";
+    if (rest.starts_with("//")) return "; a comment starts with #";
+  }
+  return "";
+}
+
 }  // namespace
 
 int Document::lineOf(const JsonPath& path) const {
@@ -252,7 +271,7 @@ Result<std::vector<Document>> parseYaml(std::string_view text, const std::string
   } catch (const YAML::Exception& error) {
     std::string cause = error.msg;
     std::ranges::replace_if(cause, [](unsigned char character) { return character < ' '; }, ' ');
-    return fail("{}:{}: {}", file, std::max(error.mark.line, 0) + 1, cause);
+    return fail("{}:{}: {}{}", file, std::max(error.mark.line, 0) + 1, cause, hintFor(text, error.mark.line));
   }
   return converter.takeDocuments();
 }

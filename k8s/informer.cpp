@@ -208,7 +208,8 @@ class Informer::Machine {
 
   Step recover(const ApiError& error, Step retry, const std::stop_token& stop) {
     if (stop.stop_requested()) return retry;
-    if (error.notFound()) return Step::absent;
+    // Every cluster has the groups without a domain, so for them a 404 comes from a wrong address or a proxy.
+    if (error.notFound() && resource_.apiVersion.find('.') != std::string::npos) return Step::absent;
     if (error.status == 410) {
       report(State::listing, fmt::format("listing {} again: {}", resource_.plural, error.message));
     } else {

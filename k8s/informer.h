@@ -23,7 +23,7 @@ struct InformerHealth {
   enum class State {
     listing,  ///< Not in step yet, or no longer.
     synced,
-    absent,  ///< The server does not have this kind. The handler was given an empty list.
+    absent,  ///< The server lacks this custom kind. The handler was given an empty list.
     failing,
   };
   State state = State::listing;

@@ -94,7 +94,10 @@ struct ShapeCompiler::State {
   std::unordered_map<std::string, ShapeId> ids;
   std::vector<PodGroup> groups;
   optimizer::Table<ShapeId, optimizer::Shape> shapes;
+
+  // Kept between calls, so that a known shape costs no allocation.
   std::string key;
+  std::vector<k8s::StringMap::Entry> labels;
 
   ShapeId shapeOf(const Spec& written, const std::string& ns, const k8s::ObjectMeta& meta, VolumeNeeds needs,
                   bool placeable) {
@@ -104,7 +107,7 @@ struct ShapeCompiler::State {
     key.assign(1, placeable ? 'p' : 'r');
     appendBytes(key, spec);
     appendBytes(key, sharedNeeds);
-    std::vector<k8s::StringMap::Entry> labels;
+    labels.clear();
     if (anySelectsPods) {
       key.append(1, admitted ? 'a' : 't').append(ns);
       for (const auto label : meta.labels) {
@@ -123,7 +126,7 @@ struct ShapeCompiler::State {
       shape.blocked = obstacleIn(*spec);
       if (shape.blocked.empty()) shape.blocked = sharedNeeds->blocked;
     }
-    groups.push_back({spec, ns, k8s::StringMap{std::move(labels)}, sharedNeeds, placeable, admitted});
+    groups.push_back({spec, ns, k8s::StringMap{labels}, sharedNeeds, placeable, admitted});
     return ids[key] = shapes.add(std::move(shape));
   }
 

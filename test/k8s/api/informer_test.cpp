@@ -226,13 +226,13 @@ TEST_CASE("a silent watch is given up, and the next starts from the last bookmar
 TEST_CASE("a reply that is not a list never empties the handler, and a garbled watch leads to a new list") {
   const ScriptedServer server{{ok + "<html>Sign in</html>",
                                ok + R"({"metadata": {}, "items": [{"metadata": {"name": "a"}}, {"me)",
-                               "HTTP/1.0 503 Unavailable\r\n\r\nno healthy\nupstream", emptyList,
-                               ok + "garbage\n...", emptyList, ok + "..."}};
+                               "HTTP/1.0 404 Not Found\r\n\r\nno such\nroute", emptyList, ok + "garbage\n...",
+                               emptyList, ok + "..."}};
   const Client client{{.server = server.url}};
   Recording<Pod> recording;
   const Informer informer{client, resources::pods, recording.handler()};
   CHECK(recording.sees("is not a list"));
-  CHECK(recording.sees("HTTP 503: \"no healthy"));
+  CHECK(recording.sees("failing: pods: HTTP 404: \"no such"));
   CHECK(recording.sees("not an event"));
   CHECK(recording.sees("synced"));
   CHECK(recording.lists().size() == 2);

@@ -115,6 +115,9 @@ TEST_CASE("broken syntax is named with its line") {
   CHECK_THAT(outcome("{\n\"kind\": \"List\",\n\"items\": [\n{\"a\": \"cut"),
              StartsWith("f:4: not valid JSON"));
   CHECK_THAT(outcome(","), StartsWith("f:1: "));
+  CHECK_THAT(outcome("metadata:\n\tname: a\n"), StartsWith("f:2: ") && Contains("not tabs"));
+  CHECK_THAT(outcome("apiVersion:\xC2\xA0v1\nkind: Pod\n"), Contains("no-break space"));
+  CHECK_THAT(outcome("```yaml\n" + podHead + "```\n"), Contains("Markdown fence"));
 }
 
 TEST_CASE("nesting and aliases are bounded") {
