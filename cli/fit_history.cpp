@@ -15,8 +15,7 @@ using optimizer::Run;
 using optimizer::RunTask;
 namespace outcome = optimizer::outcome;
 
-constexpr std::size_t maxRuns = 20'000;
-constexpr std::size_t maxQuestions = 20'000;
+constexpr std::size_t maxRows = 20'000;
 constexpr std::size_t maxOutcomes = 32;
 constexpr text::Bounds amounts{.min = 0, .max = outcome::maxValue};
 
@@ -64,11 +63,26 @@ Result<std::vector<std::string>> outcomesOf(const text::Csv& csv) {
   return names;
 }
 
-Result<Run> readLaunch(const text::CsvRow& row, const Options& options) {
+/// Any text is a command, so a row that is no run would pass for one.
+Result<text::Csv> readRows(const std::string& path) {
+  constexpr std::array<std::string_view, 6> footers{"```",         "total", "totals",
+                                                    "grand total", "sum",   "average"};
+  auto csv = text::readCsv(path, {"command"});
+  if (!csv) return csv;
+  if (csv->rows.size() > maxRows) return fail("{}: more than {} rows", csv->name, maxRows);
+  while (!csv->rows.empty() &&
+         std::ranges::count(footers, text::lower(csv->rows.back().text("command"))) > 0) {
+    remark(csv->rows.back().where() + ": skipped, since it is not a run");
+    csv->rows.pop_back();
+  }
+  return csv;
+}
+
+Result<Run> readLaunch(const text::Csv& csv, const text::CsvRow& row, const Options& options) {
   const std::string task = text::lower(row.text("task"));
   const bool serves = task == "ps" || task == "server";
   if (!serves && !task.empty() && task != "worker") return row.refuse("task", "worker or ps");
-  const auto workers = row.has("workers") ? row.integer("workers", {.min = 1, .max = 1e6}) : 1;
+  const auto workers = csv.has("workers") ? row.integer("workers", {.min = 1, .max = 1e6}) : 1;
   if (!workers) return failure(workers);
   const auto ps = row.has("ps") ? row.integer("ps", {.min = 0, .max = 1e6}) : 0;
   if (!ps) return failure(ps);
@@ -107,17 +121,16 @@ bool isGap(std::string_view cell) {
 }
 
 Result<std::vector<Run>> readRuns(const Options& options) {
-  const auto csv = text::readCsv(options.samples, {"command"});
+  const auto csv = readRows(options.samples);
   if (!csv) return failure(csv);
   const auto names = outcomesOf(*csv);
   if (!names) return failure(names);
-  if (csv->rows.size() > maxRuns) return fail("{}: more than {} runs", csv->name, maxRuns);
   std::vector<Run> runs;
   for (const text::CsvRow& row : csv->rows) {
     const auto whole = succeeded(row);
     if (!whole) return failure(whole);
     if (!*whole) continue;
-    auto run = readLaunch(row, options);
+    auto run = readLaunch(*csv, row, options);
     if (!run) return failure(run);
     for (const std::string& name : *names) {
       if (isGap(row.text(name))) continue;
@@ -138,13 +151,12 @@ Result<std::vector<Run>> readRuns(const Options& options) {
 Result<std::vector<TitledPrediction>> predict(const Options& options) {
   const auto runs = readRuns(options);
   if (!runs) return failure(runs);
-  const auto csv = text::readCsv(options.at, {"command"});
+  const auto csv = readRows(options.at);
   if (!csv) return failure(csv);
-  if (csv->rows.size() > maxQuestions) return fail("{}: more than {} rows", csv->name, maxQuestions);
   const optimizer::Predictor predictor{*runs};
   std::vector<TitledPrediction> predictions;
   for (const text::CsvRow& row : csv->rows) {
-    const auto run = readLaunch(row, options);
+    const auto run = readLaunch(*csv, row, options);
     if (!run) return failure(run);
     predictions.push_back({fmt::format("{} ({})", row.where(), nameOf(run->task)),
                            predictor.predict(run->task, run->features)});

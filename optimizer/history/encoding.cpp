@@ -16,6 +16,13 @@ constexpr double mostDoubt = 2.3;
 /// Numbers within this, in logarithms, of those seen are not worth a remark.
 constexpr double nearby = 0.4;
 
+bool oftenMatters(std::string_view name) {
+  constexpr std::string_view endings[] = {"epochs",     "epoch", "max-steps",  "train-steps", "num-steps",
+                                          "iterations", "iters", "batch-size", "@workers",    "@gpus"};
+  return name == "steps" ||
+         std::ranges::any_of(endings, [&](std::string_view end) { return name.ends_with(end); });
+}
+
 }  // namespace
 
 double Encoding::Number::scaled(double value) const {
@@ -70,6 +77,10 @@ void Encoding::chooseColumns() {
   }
   std::ranges::stable_sort(columns_, std::greater{}, &Column::support);
   if (columns_.size() > maxColumns) columns_.erase(columns_.begin() + maxColumns, columns_.end());
+  const auto others = std::ranges::stable_partition(columns_, [](const Column& column) {
+    return column.kind == Column::Kind::number && oftenMatters(column.name);
+  });
+  likelyColumns_ = columns_.size() - others.size();
 }
 
 std::optional<double> Encoding::cell(const Column& column, const Features& features) const {

@@ -20,6 +20,8 @@ class Encoding {
 
   /// What the runs never showed stands at their mean.
   Inputs encode(const Features& features) const;
+  /// How many of the first columns are of numbers that most often matter, such as epochs and workers.
+  std::size_t likelyColumns() const { return likelyColumns_; }
 
   struct Novelty {
     /// How far off a prediction may be for lack of runs like this one, as the logarithm of a factor.
@@ -62,6 +64,7 @@ class Encoding {
   std::map<std::string, Number, std::less<>> numbers_;
   std::map<std::string, Category, std::less<>> categories_;
   std::vector<Column> columns_;
+  std::size_t likelyColumns_ = 0;
 };
 
 }  // namespace ebb::optimizer

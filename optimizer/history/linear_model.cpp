@@ -37,7 +37,8 @@ double dot(const std::vector<double>& a, const std::vector<double>& b) {
 /// examples in that column's order.
 class Selection {
  public:
-  explicit Selection(std::span<const Example> examples) : examples_{examples}, size_{examples.size()} {
+  Selection(std::span<const Example> examples, std::size_t likely)
+      : examples_{examples}, size_{examples.size()}, likely_{likely} {
     for (std::size_t column = 0; column < examples.front().inputs->size(); ++column) addColumn(column);
     for (const Example& example : examples) residuals_.push_back(example.target);
     extend(std::vector<double>(size_, 1));
@@ -145,11 +146,13 @@ class Selection {
       }
     };
     const auto columns = static_cast<double>(columns_.size());
+    Leader likely{.price = 2};
     Leader plain{.price = 2 + 2 * std::log(std::max(columns, 1.0))};
     Leader stepped{.price = 4 + 2 * std::log(std::max(columns + static_cast<double>(steps_), 1.0))};
     for (Column& column : columns_) {
       if (column.free > dependent * column.length) {
-        plain.offer(dot(column.values, residuals_), column.free, {column.index});
+        (column.index < likely_ ? likely : plain)
+            .offer(dot(column.values, residuals_), column.free, {column.index});
       }
       column.eachStep(residuals_, [&](const Step& step, double along) {
         if (step.free > dependent) stepped.offer(along, step.free, {column.index, step.at});
@@ -158,14 +161,16 @@ class Selection {
     const double floor = leastNoise * leastNoise * static_cast<double>(size_);
     const double left = dot(residuals_, residuals_) + floor;
     const auto merit = [&](const Leader& leader) {
+      if (!leader.term) return -std::numeric_limits<double>::infinity();
       return freedom * std::log(left / std::max(left - leader.explained, floor)) - leader.price;
     };
-    const Leader& winner = stepped.term && merit(stepped) > merit(plain) ? stepped : plain;
+    const Leader winner = std::ranges::max({likely, plain, stepped}, {}, merit);
     return {winner.term, merit(winner)};
   }
 
   std::span<const Example> examples_;
   std::size_t size_;
+  std::size_t likely_;
   std::vector<Column> columns_;
   std::size_t steps_ = 0;
   std::vector<std::vector<double>> basis_;
@@ -197,7 +202,8 @@ VectorXd solveRobustly(const MatrixXd& x, const VectorXd& y) {
 
 }  // namespace
 
-LinearModel::LinearModel(std::span<const Example> examples) : terms_{Selection{examples}.choose()} {
+LinearModel::LinearModel(std::span<const Example> examples, std::size_t likely)
+    : terms_{Selection{examples, likely}.choose()} {
   const Index rows = std::ssize(examples);
   MatrixXd x = MatrixXd::Ones(rows, std::ssize(terms_) + 1);
   VectorXd y(rows);

@@ -31,8 +31,8 @@ class LinearModel {
     double of(const Inputs& inputs) const { return step ? (inputs[column] > *step ? 1 : 0) : inputs[column]; }
   };
 
-  /// There must be an example.
-  explicit LinearModel(std::span<const Example> examples);
+  /// There must be an example. The first `likely` columns need less evidence than the others.
+  LinearModel(std::span<const Example> examples, std::size_t likely);
 
   double predict(const Inputs& inputs) const;
 

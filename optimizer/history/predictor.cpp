@@ -37,7 +37,7 @@ struct Fit {
   LinearModel linear;
   std::optional<BoostedTrees> trees;
 
-  Fit(std::vector<Example> examples, bool withTrees) : linear{examples} {
+  Fit(std::vector<Example> examples, std::size_t likely, bool withTrees) : linear{examples, likely} {
     if (!withTrees) return;
     for (Example& example : examples) example.target -= linear.predict(*example.inputs);
     trees = BoostedTrees::fit(examples);
@@ -62,7 +62,7 @@ struct Misses {
   }
 };
 
-Misses crossValidate(const std::vector<Example>& examples) {
+Misses crossValidate(const std::vector<Example>& examples, std::size_t likely) {
   // Sweeps repeat with a period, which folds taken in turn could fall in step with.
   std::vector<std::pair<std::uint64_t, Example>> shuffled;
   for (const Example& example : examples)
@@ -77,7 +77,7 @@ Misses crossValidate(const std::vector<Example>& examples) {
     std::vector<Example> heldOut;
     for (std::size_t i = 0; i < shuffled.size(); ++i)
       (i % parts == fold ? heldOut : training).push_back(shuffled[i].second);
-    const Fit fit{std::move(training), withTrees};
+    const Fit fit{std::move(training), likely, withTrees};
     for (const Example& example : heldOut) {
       misses.linear.push_back(std::abs(fit.linear.predict(*example.inputs) - example.target));
       misses.trees.push_back(std::abs(fit.predict(*example.inputs) - example.target));
@@ -101,7 +101,7 @@ double marginOf(std::vector<double> misses) {
 
 class OutcomeModel {
  public:
-  explicit OutcomeModel(std::vector<Example> examples) : runs_{static_cast<int>(examples.size())} {
+  OutcomeModel(std::vector<Example> examples, std::size_t likely) : runs_{static_cast<int>(examples.size())} {
     std::vector<double> values;
     for (const Example& example : examples) values.push_back(example.target);
     const auto [least, most] = std::ranges::minmax(values);
@@ -111,10 +111,10 @@ class OutcomeModel {
     lowest_ = std::log(least + offset_) - reach;
     highest_ = std::log(most + offset_) + reach;
 
-    Misses misses = crossValidate(examples);
+    Misses misses = crossValidate(examples, likely);
     const bool withTrees = misses.favourTrees();
     margin_ = std::min(marginOf(std::move(withTrees ? misses.trees : misses.linear)), reach);
-    fit_.emplace(std::move(examples), withTrees);
+    fit_.emplace(std::move(examples), likely, withTrees);
   }
 
   Estimate estimate(const Inputs& inputs, double doubt, double ceiling) const {
@@ -174,7 +174,8 @@ Predictor::Predictor(std::span<const Run> runs, std::span<const std::string_view
     }
     for (auto& [name, all] : examples) {
       const bool wanted = outcomes.empty() || std::ranges::count(outcomes, name) > 0;
-      if (wanted && std::ssize(all) >= minRuns) learned.models.emplace(name, OutcomeModel{std::move(all)});
+      if (!wanted || std::ssize(all) < minRuns) continue;
+      learned.models.emplace(name, OutcomeModel{std::move(all), learned.encoding.likelyColumns()});
     }
     tasks_.at(static_cast<std::size_t>(task)) = std::make_shared<OfTask>(std::move(learned));
   }

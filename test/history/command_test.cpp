@@ -40,8 +40,9 @@ TEST_CASE("ebb fit history predicts from the runs that succeeded") {
   CHECK_THAT(fit(past, at, "table").out, Contains("5m00s") && Contains("cpu 2100m"));
 
   const std::string saved =
-      "\xef\xbb\xbfMy runs\r\nTotal Seconds;Command\r\n1,5;train --epochs 10\r\n\r\n3,0;train --epochs 20\r\n"
-      "6;train --epochs 40\r\nN/A;train --epochs 50\r\n";
+      "\xef\xbb\xbfMy runs\r\nTotal Seconds;Command\r\n1,5;train --epochs "
+      "10\r\n\r\n3,0;train\xc2\xa0--epochs 20\r\n"
+      "6;train --epochs 40\r\nN/A;train --epochs 50\r\n10,5;Total\r\n";
   CHECK(predicted(fit(saved, at), "total_seconds") == Approx(4.5).epsilon(0.01));
 }
 

@@ -65,6 +65,20 @@ TEST_CASE("three runs show a power law, and it is followed past them") {
   CHECK(estimate.model == ModelKind::logLinear);
 }
 
+TEST_CASE("five noisy runs show the effect of epochs and workers among other flags") {
+  const auto run = [](std::string_view flags, int workers, double seconds) {
+    return Run{RunTask::worker,
+               featuresOf({.command = wordsOf(flags), .workers = workers}),
+               {{"total_seconds", seconds}}};
+  };
+  const std::vector runs{run("--epochs 10 --lr 0.1", 2, 1200), run("--epochs 20 --lr 0.01", 2, 2410),
+                         run("--epochs 40 --lr 0.1", 4, 2600), run("--epochs 80 --lr 0.2 --amp", 4, 5100),
+                         run("--epochs 30 --layers 1,2", 1, 7000)};
+  const Prediction prediction =
+      Predictor{runs}.predict(RunTask::worker, run("--epochs 60 --lr 0.1", 2, 0).features);
+  CHECK(prediction.learned("total_seconds")->value == Approx(7200).epsilon(0.05));
+}
+
 TEST_CASE("trees are chosen where flags interact") {
   std::vector<Run> runs;
   for (int i = 0; i < 90; ++i) {
