@@ -49,6 +49,8 @@ struct Forecast {
   double remainingSteps = 1;
   /// False when a default stands in for the remaining work or for the length of a step.
   bool timeKnown = false;
+  /// How many times the remaining work it may well take. Backfill allows for it.
+  double overrun = 1;
   Seconds restart{30};
   /// The most workers that what is known supports. The planner lets the job have its minimum regardless.
   int maxWorkers = std::numeric_limits<int>::max();

@@ -92,6 +92,7 @@ void applyRunTime(const Estimate& total, Size size, Seconds done, Forecast& fore
   if (forecast.timeKnown) return;
   const double left = std::max(epochsLeft(total.value, done.count()), 1.0);
   forecast.remainingSteps = left * forecast.curve->at(size).speed();
+  forecast.overrun = std::max((total.high - done.count()) / left, 1.0);
   forecast.timeKnown = true;
 }
 

@@ -55,7 +55,9 @@ class Admission {
       standing.wait = Wait{WaitKind::blocked, job.blocked};
     } else {
       if (round_.seating.ledger().hasReservation() && !(job.gang && isRunning(job))) {
-        standing.backfillsUntil = job.forecast.timeKnown ? expectedEnd(round_.snapshot, job) : Time::max();
+        const Seconds leeway = (job.forecast.overrun - 1) * remainingTime(job, smallestSize(job));
+        standing.backfillsUntil =
+            job.forecast.timeKnown ? expectedEnd(round_.snapshot, job) + leeway : Time::max();
       }
       for (const Unit& unit : unitsOf(round_, id)) {
         const auto wait = admitUnit(unit);

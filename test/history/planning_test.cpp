@@ -31,6 +31,17 @@ TEST_CASE("a job has its predicted time left, and a tenth of its age once it out
   CHECK(left() == Approx(200));
 }
 
+TEST_CASE("a job is backfilled only if the top of its interval ends before the reservation") {
+  const auto [high, workers] = GENERATE(table<double, int>({{600, 1}, {1500, 0}}));
+  ClusterBuilder cluster;
+  cluster.node("a", Gpus{4}).gang("running", 3).on({"a", "a", "a"});
+  predict(cluster, 1000, 1000);
+  cluster.gang("large", 4).priority(1).job().mayPreempt = false;
+  cluster.gang("small", 1);
+  predict(cluster, 500, high);
+  CHECK(plan(cluster).workersOf("small") == workers);
+}
+
 TEST_CASE("a job that talks much avoids a full link, and never waits for one") {
   ClusterBuilder cluster;
   cluster.node("a", Gpus{4}).node("b", Gpus{4}).gang("running", 1).on({"a"}).gang("new", 1);
