@@ -157,8 +157,9 @@ ApiError transportError(CURLcode code, std::string_view detail, const std::strin
 ApiError ApiError::fromReply(int status, std::string_view body) {
   JsonParser parser;
   const JsonView root = parser.parse(body).value_or(JsonView{});
-  ApiError error{
-      .status = status, .reason = root["reason"].string(), .message = oneLine(root["message"].string())};
+  ApiError error{.status = status,
+                 .reason = root["reason"].string(),
+                 .message = oneLine(root["message"].string(root["error"].text()))};
   if (error.message.empty())
     error.message = fmt::format("HTTP {}: {}", status, text::quote(text::trim(body)));
   if (const auto seconds = root["details"]["retryAfterSeconds"].int32()) error.retryAfter.emplace(*seconds);

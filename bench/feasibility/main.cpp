@@ -17,9 +17,13 @@ int main(int count, char** arguments) try {
   const test::FilterSpy spy;
   const auto plane = sandbox::ControlPlane::start(test::comparisonOptions(spy));
   if (!plane) throw std::runtime_error{plane.error().message};
-  const auto result =
-      test::compareWithKubeScheduler(**plane, spy, static_cast<unsigned>(*seed), static_cast<int>(*cases));
-  for (const std::string& disagreement : result.disagreements) fmt::print("{}\n", disagreement);
+  std::size_t shown = 0;
+  const auto progress = [&](const test::Comparison& sofar) {
+    while (shown < sofar.disagreements.size()) fmt::print(stderr, "{}\n", sofar.disagreements[shown++]);
+    if (sofar.cases % 500 == 0) fmt::print(stderr, "{} of {} cases\n", sofar.cases, *cases);
+  };
+  const auto result = test::compareWithKubeScheduler(**plane, spy, static_cast<unsigned>(*seed),
+                                                     static_cast<int>(*cases), progress);
   fmt::print("{} cases from seed {}, {} with a feasible node\n", result.cases, *seed, result.placeable);
   fmt::print("{} nodes judged, {} feasible\n", result.nodesJudged, result.nodesFeasible);
   fmt::print("{} answers of kube-scheduler changed once its caches had caught up\n", result.corrected);

@@ -145,8 +145,10 @@ class Experiment {
       const NodeSet firstAnswer = probe.feasible;
       std::string difference = judge.difference(probe);
       // Nothing tells when kube-scheduler's caches have caught up, so only a lasting difference counts.
-      for (int again = 0; again < 20 && !difference.empty(); ++again) {
-        must(k8s::remove(client_, resources::pods.path(probe.pod.meta.ns, probe.pod.meta.name)));
+      for (int again = 0; again < 10 && !difference.empty(); ++again) {
+        // Under a new name: a late status patch on a pod that is being deleted can delete its successor.
+        std::string& json = probe.manifest.object.json;
+        json.insert(json.find(probe.pod.meta.name + '"') + probe.pod.meta.name.size(), "x");
         submit(probe);
         await(probe);
         difference = judge.difference(probe);
@@ -226,13 +228,15 @@ sandbox::ControlPlaneOptions comparisonOptions(const FilterSpy& spy) {
 }
 
 Comparison compareWithKubeScheduler(const sandbox::ControlPlane& plane, const FilterSpy& spy,
-                                    unsigned firstSeed, int cases) {
+                                    unsigned firstSeed, int cases,
+                                    const std::function<void(const Comparison&)>& progress) {
   Experiment experiment{plane, spy};
   Comparison result;
   // Setting up a cluster costs as much as many cases, but a short run needs variety more than speed.
   const int probesPerCluster = std::clamp(cases / 200, 25, 50);
   for (unsigned seed = firstSeed; result.cases < cases; ++seed) {
     experiment.run(seed, std::min(probesPerCluster, cases - result.cases), result);
+    if (progress) progress(result);
   }
   return result;
 }

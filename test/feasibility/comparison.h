@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,7 @@ sandbox::ControlPlaneOptions comparisonOptions(const FilterSpy& spy);
 /// each pod. ebb judges the pod as the API server stored it, and again as a template; and its planner must
 /// bind it to one of those nodes. Throws if the control plane fails.
 Comparison compareWithKubeScheduler(const sandbox::ControlPlane& plane, const FilterSpy& spy,
-                                    unsigned firstSeed, int cases);
+                                    unsigned firstSeed, int cases,
+                                    const std::function<void(const Comparison&)>& progress = {});
 
 }  // namespace ebb::test

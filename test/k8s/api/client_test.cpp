@@ -235,6 +235,10 @@ TEST_CASE_METHOD(Admin, "kubectl describe shows an Event, and repeats only raise
   CHECK(countsAfter({.repeatInterval = 0ms}) == "3");
 }
 
+TEST_CASE("an error that is not a Status still gives its cause") {
+  CHECK(ApiError::fromReply(400, R"({"status": "error", "error": "bad query"})").message == "bad query");
+}
+
 TEST_CASE("with the API server away, Events queue up to their limit and are then dropped") {
   const sandbox::Port closed;
   const Client client{{.server = "https://" + closed.address()}};
