@@ -6,7 +6,7 @@ export JOBS ?= $(shell nproc)
 BUILD := build/$(PRESET)
 COMPILE := cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: build demo test bench format lint manifests clean configure
+.PHONY: build demo test e2e bench format lint manifests clean configure
 
 build: configure
 	@$(COMPILE) --target ebb
@@ -20,6 +20,11 @@ test: configure
 	@scripts/setup test
 	@$(COMPILE)
 	@ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+
+e2e: configure
+	@scripts/setup cluster
+	@$(COMPILE) --target e2e_tests
+	@scripts/e2e
 
 bench: configure
 	@scripts/setup test
