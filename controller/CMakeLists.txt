@@ -13,3 +13,6 @@ endforeach()
 
 ebb_layer(ebb_controller PUBLIC ebb_optimizer ebb_k8s ${parts}
           PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog prometheus-cpp::core PkgConfig::httplib OpenSSL::SSL)
+
+# The controller mostly waits, and is slow to optimise.
+target_compile_options(ebb_controller PRIVATE $<$<CONFIG:Dev>:-O0>)

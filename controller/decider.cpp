@@ -2,8 +2,8 @@
 
 #include <prometheus/registry.h>
 
-#include "optimizer/sizing/sizes.h"
-#include "text/numbers.h"
+#include "controller/advice.h"
+#include "controller/history/history.h"
 
 namespace ebb::controller {
 namespace {
@@ -12,60 +12,46 @@ using namespace optimizer;
 
 constexpr Seconds loadTimeout{10};
 
-/// The batch that the job's pods were last told.
-Batch toldBatch(const JobSource& source, int workers) {
-  for (const PodPointer& pod : source.tasks.front().pods) {
-    if (!pod || pod->nodeName.empty()) continue;
-    const auto told = [&](std::string_view key) {
-      return std::clamp<std::int64_t>(text::parseInteger(pod->meta.annotations[key]).value_or(0), 0, 1 << 30);
-    };
-    const std::int64_t local = told(written::localBatchSize);
-    const std::int64_t passes = told(written::accumulationSteps);
-    const double global = static_cast<double>(local * passes) * workers * source.spec.gpusPerWorker;
-    if (global <= 0 || global > std::numeric_limits<int>::max()) break;
-    return {static_cast<int>(global), static_cast<int>(local), static_cast<int>(passes)};
+/// Turns a resize that takes a restart into a suspension. The job is resized as it is resumed.
+void suspendInsteadOfResizing(const Survey& survey, Plan& plan) {
+  const auto restarts = [&](const Action& action) {
+    const TaskSource& task = survey.jobs[action.job].tasks[action.task];
+    return action.type == ActionType::resize && task.ownerPart()->restartsToResize && !task.owner->suspended;
+  };
+  for (auto found = std::ranges::find_if(plan.actions, restarts); found != plan.actions.end();
+       found = std::ranges::find_if(plan.actions, restarts)) {
+    const JobId job = found->job;
+    std::erase_if(plan.actions, [&](const Action& action) { return action.job == job; });
+    for (int task = 0; task < std::ssize(survey.jobs[job].tasks); ++task)
+      plan.actions.push_back({ActionType::suspend, job, task});
   }
-  return {};
-}
-
-TrainingJob trainingJob(const Job& job, const JobSource& source) {
-  TrainingJob facts{source.key, job.space, job.name, source.workload, source.gpuType, source.spec};
-  facts.size.nodes = currentSize(job).nodes;
-  facts.changed = job.changed;
-  for (std::size_t i = 0; i < job.tasks.size(); ++i) {
-    const Task& task = job.tasks[i];
-    if (task.kind == TaskKind::worker) {
-      facts.size.workers += boundReplicas(task);
-      facts.range.minWorkers = std::max(task.min, 1);
-      facts.range.maxWorkers = std::max(task.max, 1);
-      facts.range.allowedWorkers = task.allowed;
-    } else if (task.kind == TaskKind::ps) {
-      facts.size.ps += boundReplicas(task);
-      facts.range.minPs = task.min;
-      facts.range.maxPs = task.max;
-    }
-    for (const PodPointer& pod : source.tasks[i].pods) {
-      if (pod) facts.pods.push_back({pod->meta.name, pod->meta.uid});
-    }
-  }
-  facts.batch = toldBatch(source, facts.size.workers);
-  return facts;
 }
 
 }  // namespace
 
-Decider::Decider(const Settings& settings, prometheus::Registry& /*registry*/, Live live)
+Decider::Decider(const Settings& settings, prometheus::Registry& registry, Live live)
     : settings_{settings}, watching_{live.wake != nullptr}, shapes_{settings.gpuResource} {
+  InferenceSettings inference = settings.inference;
+  // Manifests describe no running pod that Prometheus could know.
+  if (live.client == nullptr) inference.prometheus = {};
+  sharing_ = std::make_unique<Sharing>(inference, registry, watching_ ? live.wake : [] {});
   if (live.client == nullptr) return;
   LearningSettings learning = settings.learning;
   learning.readOnly = settings.dryRun || !watching_;
   learner_ = std::make_unique<Learner>(*live.client, learning, live.wake);
+  HistorySettings history = settings.history;
+  history.readOnly = learning.readOnly;
+  if (inference.prometheus.enabled()) usage_ = std::make_unique<PrometheusClient>(inference.prometheus);
+  if (history.enabled)
+    history_ = std::make_unique<History>(*live.client, usage_.get(), registry, history, live.wake);
 }
 
 Decider::~Decider() = default;
 
 void Decider::load() {
   if (learner_) learner_->waitUntilLoaded(loadTimeout);
+  if (history_) history_->waitUntilLoaded(loadTimeout);
+  if (!watching_) sharing_->awaitFirstReading();
 }
 
 void Decider::addForecasts(Survey& survey) {
@@ -77,7 +63,7 @@ void Decider::addForecasts(Survey& survey) {
   for (const JobId id : survey.snapshot.jobs.ids()) {
     if (survey.snapshot.jobs[id].role != Role::training) continue;
     ids.push_back(id);
-    jobs.push_back(trainingJob(survey.snapshot.jobs[id], survey.jobs[id]));
+    jobs.push_back(trainingJob(survey, id));
   }
   std::vector<Forecast> forecasts = learner_->forecasts(survey.snapshot.now, jobs);
   for (std::size_t i = 0; i < ids.size(); ++i)
@@ -93,6 +79,8 @@ Decision Decider::decide(const ClusterState& state, Memory& memory, Time now) {
 
   // 2. Add what has been measured.
   if (learner_) addForecasts(survey);
+  if (history_) decision.events = history_->advise(survey.snapshot, historyJobs(survey));
+  sharing_->observe(survey.snapshot, inferenceServices(survey), inferenceResidents(survey));
   for (const JobId id : survey.jobs.ids()) {
     // A job that is about to finish is left alone, and this one must not be.
     if (survey.jobs[id].undoesGrowth) survey.snapshot.jobs[id].forecast.timeKnown = false;
@@ -100,7 +88,16 @@ Decision Decider::decide(const ClusterState& state, Memory& memory, Time now) {
 
   // 3. Plan, and check the plan.
   decision.plan = makePlan(survey.snapshot, settings_.planner);
+  suspendInsteadOfResizing(survey, decision.plan);
   decision.violations = dropUnsafeActions(survey.snapshot, settings_.planner, decision.plan);
+  for (PodMark& mark : sharing_->planned(survey.snapshot, decision.plan)) {
+    const bool resized = std::ranges::any_of(
+        decision.plan.actions, [&](const Action& action) { return action.job == mark.beforeResizeOf; });
+    decision.annotations.push_back({mark.pod, std::string{mark.key}, std::move(mark.value),
+                                    resized ? mark.beforeResizeOf : std::nullopt});
+  }
+  if (const auto next = sharing_->nextCycle(); next > now)
+    survey.expires = std::min(survey.expires.value_or(*next), *next);
 
   // 4. Collect what users should hear.
   for (const Notice& notice : decision.plan.notices)

@@ -11,6 +11,9 @@ class Registry;
 
 namespace ebb::controller {
 
+class History;
+class Sharing;
+
 /// Goes from objects to a checked plan, for `ebb run` and `ebb plan` alike. For one thread.
 class Decider {
  public:
@@ -30,7 +33,7 @@ class Decider {
   Decision decide(const ClusterState& state, Memory& memory, Time now);
 
   /// As of the last decision.
-  const ShapeCompiler& shapes() const { return shapes_; }
+  ShapeCompiler& shapes() { return shapes_; }
   /// Null with no client.
   Learner* learner() { return learner_.get(); }
 
@@ -41,6 +44,9 @@ class Decider {
   bool watching_;
   ShapeCompiler shapes_;
   std::unique_ptr<Learner> learner_;
+  std::unique_ptr<PrometheusClient> usage_;
+  std::unique_ptr<History> history_;
+  std::unique_ptr<Sharing> sharing_;
 };
 
 /// One cycle, with no writes.

@@ -1,5 +1,7 @@
 #include "controller/settings.h"
 
+#include <algorithm>
+
 #include "controller/config/section.h"
 #include "text/file.h"
 #include "text/numbers.h"
@@ -45,6 +47,26 @@ void readLearning(const Section& section, LearningSettings& settings) {
   section.read("maxEpochs", settings.convergence.maxEpochs, 1, 1'000'000);
 }
 
+ScalableKind readScalableKind(const Section& section, const Settings& settings) {
+  ScalableKind kind;
+  readName(section, "apiVersion", kind.resource.apiVersion);
+  readName(section, "kind", kind.resource.kind);
+  readName(section, "resource", kind.resource.plural);
+  for (const auto& [key, field] :
+       {std::pair{"replicasField", &kind.replicasField}, {"templateField", &kind.templateField}}) {
+    readName(section, key, *field);
+    if (field->starts_with('.')) field->erase(0, 1);
+    if (!field->starts_with("spec.") || field->find_first_of("/~[ ") != std::string::npos)
+      section.reject(key, "a field under spec, such as spec.replicas");
+  }
+  const auto same = [&](const k8s::Resource& other) { return other.kind == kind.resource.kind; };
+  if (std::ranges::any_of(knownOwnerKinds(), same) ||
+      std::ranges::any_of(settings.scalableKinds, same, &ScalableKind::resource)) {
+    section.reject("kind", "a kind that ebb does not know already");
+  }
+  return kind;
+}
+
 void readAll(const Section& root, Settings& settings) {
   readName(root, "schedulerName", settings.schedulerName);
   readName(root, "gpuResource", settings.gpuResource);
@@ -62,7 +84,14 @@ void readAll(const Section& root, Settings& settings) {
   root.read("stallTimeout", settings.stallTimeout, Seconds{1}, day);
   root.read("revertBackoff", settings.revertBackoff, Seconds{1}, day);
   root.read("inferenceNamespaces", settings.inferenceNamespaces);
+  for (const Section& kind : root.sections("scalableKinds"))
+    settings.scalableKinds.push_back(readScalableKind(kind, settings));
   readLearning(root.section("learning"), settings.learning);
+  readHistorySettings(root.section("history"), settings.history);
+  readInferenceSettings(root.section("inference"), settings.inference);
+  readPrometheusSettings(root.section("prometheus"), settings.inference.prometheus);
+  settings.history.gpuResource = settings.gpuResource;
+  settings.planner.headroom = settings.inference.headroom;
 }
 
 }  // namespace

@@ -3,7 +3,10 @@
 #include <string>
 #include <vector>
 
+#include "controller/history/settings.h"
+#include "controller/inference/settings.h"
 #include "controller/learning/learner.h"
+#include "controller/workloads/kinds.h"
 #include "k8s/pod_spec.h"
 #include "optimizer/planner.h"
 #include "text/result.h"
@@ -49,7 +52,11 @@ struct Settings {
   /// Where pods may claim to be inference. Empty allows every namespace.
   std::vector<std::string> inferenceNamespaces;
 
+  std::vector<ScalableKind> scalableKinds;
+
   LearningSettings learning;
+  HistorySettings history;
+  InferenceSettings inference;
 
   /// Whether pods with this spec are ebb's to place.
   bool schedules(const k8s::PodSpec& spec) const { return spec.schedulerName == schedulerName; }

@@ -4,7 +4,8 @@
 #include <string>
 
 #include "controller/state/store.h"
-#include "controller/workloads/owner.h"
+#include "controller/workloads/kinds.h"
+#include "k8s/csi.h"
 #include "k8s/objects.h"
 
 namespace ebb::controller {
@@ -18,6 +19,7 @@ struct ClusterState {
   Store<k8s::Node> nodes;
   /// By kind, for every kind that is watched.
   std::map<std::string, Store<Owner>, std::less<>> owners;
+  std::map<std::string, std::string, std::less<>> ownerVersions;
   Store<k8s::PodDisruptionBudget> budgets;
   Store<k8s::HorizontalPodAutoscaler> autoscalers;
   Store<k8s::PriorityClass> priorityClasses;
@@ -25,21 +27,11 @@ struct ClusterState {
   Store<k8s::PersistentVolumeClaim> claims;
   Store<k8s::PersistentVolume> volumes;
   Store<k8s::StorageClass> storageClasses;
-
-  /// Calls `visit` with the resource and the store of every kind but the owners.
-  template <typename Visit>
-  void forEachStore(const Visit& visit) {
-    namespace kinds = k8s::resources;
-    visit(kinds::pods, pods);
-    visit(kinds::nodes, nodes);
-    visit(kinds::podDisruptionBudgets, budgets);
-    visit(kinds::horizontalPodAutoscalers, autoscalers);
-    visit(kinds::priorityClasses, priorityClasses);
-    visit(kinds::namespaces, namespaces);
-    visit(kinds::persistentVolumeClaims, claims);
-    visit(kinds::persistentVolumes, volumes);
-    visit(kinds::storageClasses, storageClasses);
-  }
+  Store<k8s::CsiNode> csiNodes;
+  Store<k8s::CsiDriver> csiDrivers;
+  Store<k8s::CsiStorageCapacity> csiCapacities;
+  Store<PodGroup> coschedulingGroups;
+  Store<PodGroup> volcanoGroups;
 };
 
 }  // namespace ebb::controller

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <set>
 
+#include "controller/state/loading.h"
 #include "controller/survey/ownership.h"
 #include "controller/workloads/annotations.h"
 #include "text/strings.h"
@@ -10,17 +11,17 @@
 namespace ebb::controller {
 namespace {
 
-template <typename T>
+template <typename Read, typename T>
 Result<> add(const k8s::Manifest& manifest, std::string_view space, Store<T>& store,
-             std::vector<std::string>& warnings) {
-  auto object = manifest.as<T>(space);
+             const Convert<Read, T>& convert, std::vector<std::string>& warnings) {
+  auto object = manifest.as<Read>(space);
   if (!object) return failure(object);
   if (space.empty()) object->meta.ns.clear();
   if (store.find(object->meta.key())) {
     warnings.push_back(fmt::format("{}:{}: {} {} is given again, and replaces the earlier one", manifest.file,
                                    manifest.line, manifest.object.kind, object->meta.key()));
   }
-  store.upsert(std::make_shared<const T>(std::move(*object)));
+  store.upsert(convert(std::make_shared<const Read>(std::move(*object))));
   return {};
 }
 
@@ -56,6 +57,7 @@ void addMissingPods(ClusterState& state, const Settings& settings) {
           ownerOf(state, owner->meta).owner)
         continue;
       for (const OwnerPart& part : owner->parts) {
+        if (part.deferred) continue;
         if (settings.schedules(*part.podTemplate.spec) || !part.podTemplate.nodeName.empty())
           addTemplatePods(*owner, part, state);
       }
@@ -78,20 +80,26 @@ std::set<std::string> filesAt(const std::string& path) {
 Result<ClusterState> stateOfManifests(const std::vector<k8s::Manifest>& manifests, const std::string& space,
                                       const Settings& settings, std::vector<std::string>& warnings) {
   ClusterState state;
-  for (const k8s::Manifest& manifest : manifests) {
-    const k8s::RawObject& object = manifest.object;
-    Result<> outcome;
-    const auto offer = [&](const k8s::Resource& resource, const auto& storeOf) {
-      const auto group = [](std::string_view version) { return version.substr(0, version.find('/') + 1); };
-      if (resource.kind != object.kind || group(resource.apiVersion) != group(object.apiVersion)) return;
-      outcome = add(manifest, resource.namespaced ? space : "", storeOf(), warnings);
-    };
-    state.forEachStore([&](const k8s::Resource& resource, auto& store) {
-      offer(resource, [&]() -> auto& { return store; });
+  std::map<std::string_view, std::vector<const k8s::Manifest*>> byKind;
+  for (const k8s::Manifest& manifest : manifests) byKind[manifest.object.kind].push_back(&manifest);
+  std::vector<std::string_view> kinds;
+  Result<> outcome;
+  forEachKind(state, settings, [&](const k8s::Resource& resource, auto& store, const auto& convert) {
+    kinds.push_back(resource.kind);
+    for (const k8s::Manifest* manifest : byKind[resource.kind]) {
+      if (!outcome || apiGroupOf(resource.apiVersion) != apiGroupOf(manifest->object.apiVersion)) continue;
+      outcome = add(*manifest, resource.namespaced ? space : "", store, convert, warnings);
+    }
+  });
+  if (!outcome) return failure(outcome);
+  for (const auto& [kind, all] : byKind) {
+    // Kubernetes would refuse these, and a plan without them would mislead.
+    const auto meant = std::ranges::find_if(kinds, [name = text::lower(kind)](std::string_view known) {
+      return name == text::lower(known) || name == text::lower(known) + 's';
     });
-    for (const k8s::Resource& kind : builtInOwnerKinds())
-      offer(kind, [&]() -> auto& { return state.owners[kind.kind]; });
-    if (!outcome) return failure(outcome);
+    if (meant == kinds.end() || *meant == kind) continue;
+    return fail("{}:{}: kind is {}; expected {}", all.front()->file, all.front()->line, text::quote(kind),
+                *meant);
   }
   addMissingPods(state, settings);
   return state;

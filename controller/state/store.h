@@ -56,9 +56,9 @@ class Store {
     refresh(assumed);
   }
 
-  void remove(const T& object) {
-    objects_.erase(object.meta.key());
-    assumed_.erase(object.meta.key());
+  void remove(const std::string& key) {
+    objects_.erase(key);
+    assumed_.erase(key);
   }
 
   void replace(std::vector<Pointer> objects) {

@@ -7,6 +7,9 @@ namespace {
 
 using Health = k8s::InformerHealth;
 
+/// How soon a kind is noticed after its definition is installed.
+constexpr std::chrono::seconds absentRetry{15};
+
 template <typename T>
 bool matters(const Settings& /*settings*/, const T* /*before*/, const T& /*after*/) {
   return true;
@@ -32,56 +35,78 @@ bool matters(const Settings& settings, const k8s::Pod* before, const k8s::Pod& a
   return facts(*before) != facts(after);
 }
 
-template <typename T>
-Result<> fetch(const k8s::Client& client, const k8s::Resource& resource, const std::string& space,
-               Store<T>& store) {
-  auto objects = k8s::list<T>(client, resource, {.ns = space});
-  if (objects) store.replace(std::move(*objects));
-  if (objects || objects.error().notFound()) return {};
-  return fail("cannot list {}: {}", resource.plural, objects.error().message);
+template <typename Read, typename T>
+std::vector<std::shared_ptr<const T>> convertAll(const std::vector<std::shared_ptr<const Read>>& objects,
+                                                 const Convert<Read, T>& convert) {
+  std::vector<std::shared_ptr<const T>> converted(objects.size());
+  std::ranges::transform(objects, converted.begin(), convert);
+  return converted;
+}
+
+/// Lists the kinds that `wanted` takes.
+Result<ClusterState> fetch(const k8s::Client& client, const Settings& settings, const std::string& space,
+                           const std::function<bool(const ClusterState&, const k8s::Resource&)>& wanted) {
+  ClusterState state;
+  Result<> outcome;
+  forEachKind(
+      state, settings,
+      [&]<typename Read, typename T>(const k8s::Resource& resource, Store<T>& store,
+                                     const Convert<Read, T>& convert) {
+        if (!outcome || !wanted(state, resource)) return;
+        const auto objects = k8s::list<Read>(client, resource, {.ns = space});
+        if (objects) store.replace(convertAll(*objects, convert));
+        // Only a custom kind, whose group has a dot, may be missing.
+        if (objects || (objects.error().notFound() && resource.apiVersion.find('.') != std::string::npos))
+          return;
+        outcome = fail("cannot list {}: {}", resource.plural, objects.error().message);
+      });
+  if (!outcome) return failure(outcome);
+  return state;
 }
 
 }  // namespace
 
-template <typename T>
-void Watches::watch(const k8s::Resource& resource, Store<T>& store) {
-  using Pointer = std::shared_ptr<const T>;
-  health_[resource.kind] = {.message = resource.plural + " are being listed"};
-  k8s::InformerHandler<T> handler;
-  handler.replace = [this, &store](std::vector<Pointer> objects) {
-    inbox_.post([&store, objects = std::move(objects)]() mutable {
-      store.replace(std::move(objects));
+template <typename Read, typename T>
+void Watches::watch(const k8s::Resource& resource, Store<T>& store, const Convert<Read, T>& convert) {
+  using Pointer = std::shared_ptr<const Read>;
+  health_[resource.path()] = {.message = resource.plural + " are being listed"};
+  k8s::InformerHandler<Read> handler;
+  handler.replace = [this, &store, convert](const std::vector<Pointer>& objects) {
+    inbox_.post([&store, all = convertAll(objects, convert)]() mutable {
+      store.replace(std::move(all));
       return true;
     });
   };
-  handler.upsert = [this, &store](Pointer object) {
-    inbox_.post([this, &store, object = std::move(object)] {
+  handler.upsert = [this, &store, convert](Pointer read) {
+    inbox_.post([this, &store, object = convert(std::move(read))] {
       const bool changed = matters(settings_, store.find(object->meta.key()).get(), *object);
       // A node that keeps its pointer need not be matched against every selector again.
       if (changed || !std::is_same_v<T, k8s::Node>) store.upsert(object);
       return changed;
     });
   };
-  handler.remove = [this, &store](Pointer object) {
-    inbox_.post([&store, object = std::move(object)] {
-      store.remove(*object);
+  handler.remove = [this, &store](const Pointer& object) {
+    inbox_.post([&store, key = object->meta.key()] {
+      store.remove(key);
       return true;
     });
   };
-  handler.healthChanged = [this, kind = resource.kind](const Health& health) {
+  handler.healthChanged = [this, kind = resource.path()](const Health& health) {
     inbox_.post([this, kind, health] {
       if (health.state == Health::State::failing) spdlog::error("{}; retrying", health.message);
       health_[kind] = health;
       return true;
     });
   };
-  informers_.emplace_back(client_, resource, std::move(handler));
+  informers_.emplace_back(client_, resource, std::move(handler),
+                          k8s::ListOptions{.absentRetry = absentRetry});
 }
 
 Watches::Watches(const k8s::Client& client, const Settings& settings, ClusterState& state, Inbox& inbox)
     : client_{client}, settings_{settings}, inbox_{inbox} {
-  state.forEachStore([&](const k8s::Resource& resource, auto& store) { watch(resource, store); });
-  for (const k8s::Resource& kind : builtInOwnerKinds()) watch(kind, state.owners[kind.kind]);
+  forEachKind(state, settings, [&](const k8s::Resource& resource, auto& store, const auto& convert) {
+    watch(resource, store, convert);
+  });
 }
 
 std::string Watches::problem() const {
@@ -94,26 +119,15 @@ std::string Watches::problem() const {
   return listing;
 }
 
-Result<ClusterState> fetchWorkloads(const k8s::Client& client, const Settings& /*settings*/,
+Result<ClusterState> fetchWorkloads(const k8s::Client& client, const Settings& settings,
                                     const std::string& space) {
-  ClusterState state;
-  Result<> outcome = fetch(client, k8s::resources::pods, space, state.pods);
-  for (const k8s::Resource& kind : builtInOwnerKinds()) {
-    if (outcome) outcome = fetch(client, kind, space, state.owners[kind.kind]);
-  }
-  if (!outcome) return failure(outcome);
-  return state;
+  return fetch(client, settings, space, [](const ClusterState& state, const k8s::Resource& resource) {
+    return resource == k8s::resources::pods || state.owners.contains(resource.kind);
+  });
 }
 
 Result<ClusterState> fetchClusterState(const k8s::Client& client, const Settings& settings) {
-  auto state = fetchWorkloads(client, settings, "");
-  if (!state) return state;
-  Result<> outcome;
-  state->forEachStore([&](const k8s::Resource& resource, auto& store) {
-    if (outcome && resource != k8s::resources::pods) outcome = fetch(client, resource, "", store);
-  });
-  if (!outcome) return failure(outcome);
-  return state;
+  return fetch(client, settings, "", [](const ClusterState&, const k8s::Resource&) { return true; });
 }
 
 }  // namespace ebb::controller

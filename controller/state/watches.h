@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "controller/settings.h"
-#include "controller/state/cluster_state.h"
 #include "controller/state/inbox.h"
+#include "controller/state/loading.h"
 #include "k8s/informer.h"
 
 namespace ebb::controller {
@@ -21,8 +21,8 @@ class Watches {
   std::string problem() const;
 
  private:
-  template <typename T>
-  void watch(const k8s::Resource& resource, Store<T>& store);
+  template <typename Read, typename T>
+  void watch(const k8s::Resource& resource, Store<T>& store, const Convert<Read, T>& convert);
 
   const k8s::Client& client_;
   const Settings& settings_;

@@ -12,19 +12,43 @@ namespace {
 
 using optimizer::TaskKind;
 
+constexpr std::string_view coschedulingLabel = "scheduling.x-k8s.io/pod-group";
+constexpr std::string_view volcanoAnnotation = "scheduling.k8s.io/group-name";
+
 /// The group that another project's label or annotation puts a pod in.
-std::string_view conventionalGroup(const k8s::ObjectMeta& meta) {
+std::string conventionalGroup(const k8s::ObjectMeta& meta) {
+  if (isOfLeaderWorkerSet(meta)) {
+    return fmt::format("{}-{}", meta.labels[leaderWorkerSetLabel],
+                       meta.labels["leaderworkerset.sigs.k8s.io/group-index"]);
+  }
   for (const std::string_view name :
-       {meta.labels["scheduling.x-k8s.io/pod-group"], meta.annotations["scheduling.k8s.io/group-name"],
+       {meta.labels[coschedulingLabel], meta.annotations[volcanoAnnotation],
         meta.labels["kueue.x-k8s.io/pod-group-name"], meta.labels["training.kubeflow.org/job-name"]}) {
-    if (!name.empty()) return name;
+    if (!name.empty()) return std::string{name};
   }
   return "";
 }
 
-std::optional<int> conventionalGroupSize(const k8s::ObjectMeta& meta) {
-  const auto size = text::parseInteger(meta.annotations["kueue.x-k8s.io/pod-group-total-count"]);
-  return size && *size > 0 && *size <= maxReplicas ? std::optional{static_cast<int>(*size)} : std::nullopt;
+std::optional<int> conventionalGroupSize(const ClusterState& state, const std::string& space,
+                                         const k8s::ObjectMeta& meta) {
+  for (const auto& group :
+       {state.coschedulingGroups.find(fmt::format("{}/{}", space, meta.labels[coschedulingLabel])),
+        state.volcanoGroups.find(fmt::format("{}/{}", space, meta.annotations[volcanoAnnotation]))}) {
+    if (group) return group->minMember;
+  }
+  if (isOfLeaderWorkerSet(meta) && meta.labels["leaderworkerset.sigs.k8s.io/worker-index"] == "0") {
+    const auto sets = state.owners.find("LeaderWorkerSet");
+    const OwnerPointer set =
+        sets == state.owners.end()
+            ? nullptr
+            : sets->second.find(fmt::format("{}/{}", space, meta.labels[leaderWorkerSetLabel]));
+    if (set && set->startsInOrder) return std::nullopt;
+  }
+  for (const auto* key : {"kueue.x-k8s.io/pod-group-total-count", "leaderworkerset.sigs.k8s.io/size"}) {
+    const auto size = text::parseInteger(meta.annotations[key]);
+    if (size && *size > 0 && *size <= maxReplicas) return static_cast<int>(*size);
+  }
+  return std::nullopt;
 }
 
 TaskKind kindByLabel(const k8s::ObjectMeta& meta) {
@@ -38,12 +62,28 @@ class Grouping {
 
   /// An owner has opted in if a template of its own names ebb.
   bool isOurs(const OwnerPart& part) const {
-    return settings_.schedules(*part.podTemplate.spec) && part.podTemplate.nodeName.empty();
+    return settings_.schedules(*part.podTemplate.spec) && part.podTemplate.nodeName.empty() &&
+           !isOfLeaderWorkerSet(part.podTemplate.meta);
   }
 
   void addOwner(const OwnerPointer& owner) {
     if (std::ranges::none_of(owner->parts, [&](const OwnerPart& part) { return isOurs(part); })) return;
-    if (const Ownership above = ownerOf(state_, owner->meta); above.owner || above.unseen) return;
+    const Ownership above = ownerOf(state_, owner->meta);
+    if (!above.owner && !above.unseen) addParts(owner, owner.get());
+    if (!above.owner || !above.owner->actsThroughChild ||
+        owner->meta.controller->kind != above.owner->resource.kind)
+      return;
+    Owner whole = *above.owner;
+    whole.parts = owner->parts;
+    whole.partLabel = owner->partLabel;
+    whole.gang = owner->gang;
+    whole.startsInOrder = owner->startsInOrder;
+    addParts(std::make_shared<const Owner>(std::move(whole)), above.owner.get());
+  }
+
+  /// `stored` is the owner as the state has it, which `owner` may complete.
+  void addParts(const OwnerPointer& owner, const Owner* stored) {
+    if (!completed_.emplace(stored, owner).second) return;
     for (int i = 0; i < std::ssize(owner->parts); ++i) {
       const OwnerPart& part = owner->parts[i];
       if (!isOurs(part)) continue;
@@ -52,8 +92,8 @@ class Grouping {
           .owner = owner, .part = i, .userAnnotations = overlay(meta.annotations, owner->meta.annotations)};
       task.annotations = readAnnotations(task.userAnnotations);
       Draft& draft = draftFor(owner->meta.ns, task, meta, owner->resource.kind, owner->meta.name);
-      ownerTasks_[{owner.get(), i}] = {&draft, draft.tasks.size()};
-      draft.kinds.push_back(part.kind ? *part.kind : task.annotations.task.value_or(kindByLabel(meta)));
+      ownerTasks_[{stored, i}] = {&draft, draft.tasks.size()};
+      task.kind = part.kind ? *part.kind : task.annotations.task.value_or(kindByLabel(meta));
       draft.tasks.push_back(std::move(task));
     }
   }
@@ -62,7 +102,14 @@ class Grouping {
   bool addPod(const PodPointer& pod) {
     if (!settings_.schedules(*pod->spec)) return false;
     const Ownership ownership = ownerOf(state_, pod->meta);
-    if (const auto part = ownership.owner ? ownership.owner->partOf(*pod) : std::nullopt) {
+    if (ownership.owner && ownership.owner->lacksTemplate && !completed_.contains(ownership.owner.get())) {
+      // The pod shows what the template asks for, but only the owner's own annotations can opt it in.
+      Owner whole = *ownership.owner;
+      whole.parts.front().podTemplate = {.meta = {.labels = pod->meta.labels}, .spec = pod->spec};
+      addParts(std::make_shared<const Owner>(std::move(whole)), ownership.owner.get());
+    }
+    const auto whole = completed_.find(ownership.owner.get());
+    if (const auto part = whole != completed_.end() ? whole->second->partOf(*pod) : std::nullopt) {
       if (const auto known = ownerTasks_.find({ownership.owner.get(), *part}); known != ownerTasks_.end()) {
         known->second.first->tasks[known->second.second].all.push_back(pod);
         return true;
@@ -76,15 +123,8 @@ class Grouping {
     std::vector<Draft> drafts;
     drafts.reserve(drafts_.size());
     for (auto& [key, draft] : drafts_) {
-      Draft& sorted = drafts.emplace_back(
-          Draft{draft.space, draft.name, draft.grouped, draft.groupSize, draft.ownerUnseen});
-      for (const TaskKind kind : {TaskKind::worker, TaskKind::ps, TaskKind::other}) {
-        for (std::size_t i = 0; i < draft.tasks.size(); ++i) {
-          if (draft.kinds[i] != kind) continue;
-          sorted.tasks.push_back(std::move(draft.tasks[i]));
-          sorted.kinds.push_back(kind);
-        }
-      }
+      if (draft.tasks.size() > 1) std::ranges::stable_sort(draft.tasks, {}, &TaskSource::kind);
+      drafts.push_back(std::move(draft));
     }
     return drafts;
   }
@@ -98,8 +138,10 @@ class Grouping {
     draft.space = space;
     draft.name = group.empty() ? name : group;
     draft.grouped = !group.empty();
-    draft.groupSize = std::max(draft.groupSize, task.annotations.groupSize ? task.annotations.groupSize
-                                                                           : conventionalGroupSize(meta));
+    if (!draft.grouped) return draft;
+    draft.groupSize =
+        std::max(draft.groupSize, task.annotations.groupSize ? task.annotations.groupSize
+                                                             : conventionalGroupSize(state_, space, meta));
     return draft;
   }
 
@@ -113,10 +155,9 @@ class Grouping {
                         : meta.controller.value_or(k8s::OwnerReference{"", "Pod", meta.name});
     Draft& draft = draftFor(meta.ns, task, meta, "loose " + controller.kind, controller.name);
     draft.ownerUnseen = draft.ownerUnseen || (ownership.unseen && pod->nodeName.empty());
-    const TaskKind kind = task.annotations.task.value_or(kindByLabel(meta));
-    for (std::size_t i = 0; i < draft.tasks.size(); ++i) {
-      TaskSource& existing = draft.tasks[i];
-      if (existing.owner || draft.kinds[i] != kind ||
+    task.kind = task.annotations.task.value_or(kindByLabel(meta));
+    for (TaskSource& existing : draft.tasks) {
+      if (existing.owner || existing.kind != task.kind ||
           existing.all.front()->meta.controller.has_value() != meta.controller.has_value())
         continue;
       existing.all.push_back(pod);
@@ -124,7 +165,6 @@ class Grouping {
     }
     task.all = {pod};
     draft.tasks.push_back(std::move(task));
-    draft.kinds.push_back(kind);
   }
 
   const ClusterState& state_;
@@ -132,6 +172,7 @@ class Grouping {
   /// By namespace, name, and the kind of what gave the name.
   std::map<std::tuple<std::string, std::string, std::string>, Draft> drafts_;
   std::map<std::pair<const Owner*, int>, std::pair<Draft*, std::size_t>> ownerTasks_;
+  std::map<const Owner*, OwnerPointer> completed_;
 };
 
 }  // namespace

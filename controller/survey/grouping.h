@@ -19,8 +19,14 @@ struct Draft {
   bool ownerUnseen = false;
   /// Workers first, then servers, then the rest. Only `owner`, `part`, `all` and the annotations are set.
   std::vector<TaskSource> tasks;
-  std::vector<optimizer::TaskKind> kinds;
 };
+
+constexpr std::string_view leaderWorkerSetLabel = "leaderworkerset.sigs.k8s.io/name";
+
+/// The pods of a LeaderWorkerSet are jobs by group, whichever StatefulSets they belong to.
+inline bool isOfLeaderWorkerSet(const k8s::ObjectMeta& pod) {
+  return pod.labels.contains(leaderWorkerSetLabel);
+}
 
 /// Sorts ebb's own pods and owners into jobs, and the bound pods of other schedulers into `foreign`.
 std::vector<Draft> draftJobs(const ClusterState& state, const Settings& settings,

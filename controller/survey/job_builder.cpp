@@ -38,6 +38,8 @@ class JobBuilder {
     if (retire()) return;
     for (std::size_t i = 0; i < source_.tasks.size(); ++i) {
       if (source_.elastic) makeResizable(i);
+      if (job_.role == Role::inference && source_.tasks[i].owner)
+        backOffAfterRevert(source_.tasks[i], job_.tasks[i]);
       holdRoomForMissingPods(i);
       heedSetbacks(i);
     }
@@ -91,15 +93,15 @@ class JobBuilder {
     const auto optedIn = [](const TaskSource& task) { return task.annotations.elastic(); };
     const bool promised = job_.role == Role::training && !unreadable &&
                           (std::ranges::any_of(source_.tasks, optedIn) || annotations.elastic()) &&
-                          draft_.kinds.front() == TaskKind::worker;
-    const bool repeatsKind = std::ranges::count(draft_.kinds, TaskKind::worker) > 1 ||
-                             std::ranges::count(draft_.kinds, TaskKind::ps) > 1;
+                          source_.tasks.front().kind == TaskKind::worker;
+    const bool repeatsKind = std::ranges::count(source_.tasks, TaskKind::worker, &TaskSource::kind) > 1 ||
+                             std::ranges::count(source_.tasks, TaskKind::ps, &TaskSource::kind) > 1;
     if (promised && repeatsKind)
       note(false, "NotResized",
            "ebb does not resize this job: its group has more than one owner for the same task");
     for (std::size_t i = 0; promised && i < source_.tasks.size(); ++i) {
       const TaskSource& task = source_.tasks[i];
-      if (draft_.kinds[i] == TaskKind::other) continue;
+      if (source_.tasks[i].kind == TaskKind::other) continue;
       if (!task.fixed.empty()) note(false, "NotResized", "ebb does not resize this job: " + task.fixed);
       source_.elastic = source_.elastic || (task.fixed.empty() && !repeatsKind);
     }
@@ -121,6 +123,7 @@ class JobBuilder {
   /// Whether the task has a replica for each of the owner's count, and not just for each pod.
   bool isSlotted(const TaskSource& task) const {
     if (!task.owner || task.ownerPart()->count > maxReplicas || task.owner->rollingOut) return false;
+    if (task.owner->finished) return false;
     if (task.ownerPart()->indexed) return job_.gang || task.record.resized || job_.role == Role::inference;
     // Pods beyond the count are known to be going only if it was ebb that lowered it.
     const auto live = std::ranges::count_if(
@@ -133,7 +136,11 @@ class JobBuilder {
   Stop stopOf(const TaskSource& task) const {
     if (ending_ && (job_.gang || source_.elastic || (task.owner && task.owner->stop != Stop::suspend)))
       return Stop::never;
-    if (!task.owner) return task.all.front()->meta.controller ? Stop::never : Stop::evict;
+    const k8s::ObjectMeta* pod = task.owner ? nullptr : &task.all.front()->meta;
+    if (pod != nullptr)
+      return !pod->controller || (isOfLeaderWorkerSet(*pod) && pod->controller->kind == "StatefulSet")
+                 ? Stop::evict
+                 : Stop::never;
     if (isQueuedElsewhere(*task.owner)) return Stop::never;
     return task.owner->stop == Stop::scaleToZero ? Stop::evict : task.owner->stop;
   }
@@ -161,7 +168,7 @@ class JobBuilder {
     TaskSource& from = source_.tasks[i];
     slotted_.push_back(isSlotted(from));
     const RollCall& roll = rolls_.emplace_back(callRoll(from, slotted_.back()));
-    Task& task = job_.tasks.emplace_back(Task{.kind = draft_.kinds[i], .stop = stopOf(from)});
+    Task& task = job_.tasks.emplace_back(Task{.kind = source_.tasks[i].kind, .stop = stopOf(from)});
     from.pods = roll.members;
     from.declared = from.owner ? from.record.declared[from.part] : static_cast<int>(roll.members.size());
     for (const PodPointer& pod : roll.leaving) {
@@ -197,7 +204,7 @@ class JobBuilder {
     const bool hasPods = std::ranges::any_of(task.pods, [](const PodPointer& pod) { return pod != nullptr; });
     if (!task.owner) return !hasPods;
     if (task.owner->finished || (task.owner->suspended && !task.record.suspendedByEbb)) return true;
-    return !hasPods && (task.declared == 0 || task.owner->meta.deletionTime);
+    return !hasPods && (task.declared == 0 || task.ownerPart()->deferred || task.owner->meta.deletionTime);
   }
 
   /// Takes a job with nothing to run out of the snapshot, and idle tasks out of any other.
@@ -206,8 +213,8 @@ class JobBuilder {
       if (task.record.outdated() && isIdle(task) && !task.owner->finished)
         survey_.idleOwners.push_back(task.owner);
     }
-    const bool workersEnded = hasEnded(source_.tasks.front());
-    if (workersEnded) {
+    source_.workersEnded = hasEnded(source_.tasks.front());
+    if (source_.workersEnded && job_.role == Role::training) {
       describeWork();
       const TaskSource& workers = source_.tasks.front();
       const auto succeeded = [](const PodPointer& pod) {
@@ -221,7 +228,7 @@ class JobBuilder {
       if (!isIdle(source_.tasks[i])) continue;
       for (const PodPointer& pod : source_.tasks[i].all)
         finishedPods_ += pod->status.phase == k8s::PodPhase::succeeded ? 1 : 0;
-      if (draft_.kinds[i] == TaskKind::worker) source_.elastic = false;
+      if (source_.tasks[i].kind == TaskKind::worker) source_.elastic = false;
       source_.tasks.erase(source_.tasks.begin() + i);
       job_.tasks.erase(job_.tasks.begin() + i);
       rolls_.erase(rolls_.begin() + i);
@@ -254,6 +261,10 @@ class JobBuilder {
       if (probation.grewTooLate()) undoGrowth(task, *probation.lastGood());
       return;
     }
+    // Only a job that may be stopped can have such a part resized.
+    if (from.ownerPart()->restartsToResize &&
+        (!job_.preemptible || task.stop != Stop::suspend || !task.budgets.empty()))
+      return;
     if (!setElasticRange(from, task)) {
       note(true, "NotResized",
            "ebb does not resize this job: its owner accepts none of the sizes that its annotations allow");
@@ -305,7 +316,8 @@ class JobBuilder {
     const Time until = revertBackoffEnd(from.record, input_.settings, input_.now);
     if (input_.now >= until) return;
     surroundings_.lookAgainAt(until);
-    sizeByBindingOnly(task);
+    source_.backsOff = true;
+    if (task.control == Control::count) sizeByBindingOnly(task);
     job_.limit = "someone put its count back, so ebb leaves the count alone for a while";
     const int reverts = afterEdit(from.record, input_.now).reverts;
     if (reverts == 1) {
@@ -364,6 +376,7 @@ class JobBuilder {
     if (setback != nullptr && setback->refused) {
       if (task.control == Control::count && !source_.undoesGrowth) sizeByBindingOnly(task);
       if (task.stop == Stop::suspend) task.stop = Stop::never;
+      source_.backsOff = true;
       if (task.suspended) job_.blocked = setback->message;
       job_.limit = setback->message;
     }
@@ -407,7 +420,7 @@ class JobBuilder {
     const TaskSource& workers = source_.tasks.front();
     const Annotations& annotations = source_.annotations;
     TrainingSpec& spec = source_.spec = annotations.spec;
-    const bool hasServers = std::ranges::count(draft_.kinds, TaskKind::ps) > 0;
+    const bool hasServers = std::ranges::count(source_.tasks, TaskKind::ps, &TaskSource::kind) > 0;
     spec.syncMode = annotations.syncMode.value_or(hasServers ? SyncMode::psSync : SyncMode::allreduce);
     spec.declaredWorkers = std::clamp(workers.declared, 1, maxReplicas);
     spec.gpusPerWorker = static_cast<int>(std::clamp<std::int64_t>(

@@ -63,8 +63,10 @@ RollCall callRoll(const TaskSource& task, bool slotted) {
   }
   roll.members = std::move(live);
   if (slotted) {
-    const auto count =
-        static_cast<std::size_t>(std::max(std::min(part->count, part->most - task.owner->succeeded), 0));
+    // A gang's owner does not replace a pod that has succeeded.
+    const int doneOfGang = task.owner->gang ? static_cast<int>(roll.succeeded.size()) : 0;
+    const auto count = static_cast<std::size_t>(
+        std::max(std::min(part->count - doneOfGang, part->most - task.owner->succeeded), 0));
     if (roll.members.size() > count)
       roll.leaving.insert(roll.leaving.end(), roll.members.begin() + static_cast<long>(count),
                           roll.members.end());

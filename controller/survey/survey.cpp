@@ -9,6 +9,9 @@ PlacementObjects placementObjects(const ClusterState& state, const Survey& surve
                                   const std::vector<Draft>& drafts) {
   PlacementObjects objects{survey.nodes, state.namespaces.values(), state.claims.values(),
                            state.volumes.values(), state.storageClasses.values()};
+  objects.csiNodes = state.csiNodes.values();
+  objects.csiDrivers = state.csiDrivers.values();
+  objects.csiCapacities = state.csiCapacities.values();
   const auto add = [&](const k8s::PodSpec* spec) {
     if (objects.specs.empty() || objects.specs.back() != spec) objects.specs.push_back(spec);
   };

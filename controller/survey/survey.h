@@ -27,6 +27,7 @@ struct TaskSource {
   /// Null for bare pods, and for those of a controller that ebb does not know.
   OwnerPointer owner;
   int part = 0;
+  optimizer::TaskKind kind = optimizer::TaskKind::worker;
   Record record;
   /// The template's or the first pod's, under the owner's.
   k8s::StringMap userAnnotations;
@@ -60,11 +61,15 @@ struct JobSource {
   std::vector<Note> notes;
   /// If not empty, why it goes back to its last good size and stays there.
   std::string pinBecause;
+  /// Only its other tasks are left.
+  bool workersEnded = false;
+  /// Someone has reverted its count, or the API server has refused to change it.
+  bool backsOff = false;
   /// Its last growth raced with its end, and is being undone.
   bool undoesGrowth = false;
 };
 
-/// A job that has ended, and whose objects are still there.
+/// A training job that has ended, and whose objects are still there.
 struct EndedJob {
   JobSource source;
   std::string space;

@@ -29,6 +29,10 @@ struct OwnerPart {
   /// Its pods are numbered from `firstIndex`, and a shrink removes the highest.
   bool indexed = false;
   int firstIndex = 0;
+  /// Its pods are made only after those of another part have got somewhere, so nothing waits for them.
+  bool deferred = false;
+  /// Every pod is told the count as it is made, so a resize takes a suspension.
+  bool restartsToResize = false;
 };
 
 /// A controller that holds a count of pods, in the same form whatever its kind.
@@ -44,6 +48,10 @@ struct Owner {
   bool startsInOrder = false;
   /// It is replacing its pods, and may have more or fewer than its count.
   bool rollingOut = false;
+  /// Its parts are those of the one owner that it controls.
+  bool actsThroughChild = false;
+  /// Only its pods show what its template is.
+  bool lacksTemplate = false;
 
   /// The safe way to take it off its nodes. `scaleToZero` gives way to `evict` unless ebb may resize it.
   optimizer::Stop stop = optimizer::Stop::never;
@@ -68,12 +76,14 @@ struct Owner {
   /// Which part the pod belongs to.
   std::optional<int> partOf(const k8s::Pod& pod) const;
 
-  /// For the built-in kinds. `kind` is for an item of a list, which does not say.
+  /// For the kinds that have an adapter. `kind` is for an item of a list, which does not say.
   static Owner read(k8s::JsonView object, std::string_view kind = "");
 };
 
-/// Job, StatefulSet, Deployment and ReplicaSet.
-const std::vector<k8s::Resource>& builtInOwnerKinds();
+/// "batch/" of "batch/v1", and nothing of "v1".
+inline std::string_view apiGroupOf(std::string_view apiVersion) {
+  return apiVersion.substr(0, apiVersion.find('/') + 1);
+}
 
 /// The number that its owner gave the pod.
 std::optional<int> indexOf(const k8s::Pod& pod);

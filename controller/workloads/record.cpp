@@ -67,6 +67,7 @@ ResizeHistory parseHistory(const Owner& owner, std::string_view json) {
     return Time{k8s::readTime((*root)[key]).value_or(k8s::Time{})};
   };
   return {.resized = time("resized"),
+          .resizedRunning = (*root)["resizedRunning"].boolean(),
           .lastGood = parseCounts(owner, (*root)["lastGood"].text()).value_or(std::vector<int>{}),
           .failures = count("failures"),
           .restarts = count("restarts"),
@@ -116,6 +117,7 @@ void OwnerChange::recordHistory(const Owner& owner, const ResizeHistory& history
     if (value != 0) json[key] = value;
   };
   time("resized", history.resized);
+  if (history.resizedRunning) json["resizedRunning"] = true;
   if (!history.lastGood.empty()) json["lastGood"] = formatCounts(owner, history.lastGood);
   count("failures", history.failures);
   count("restarts", history.restarts);

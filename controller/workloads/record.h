@@ -16,6 +16,8 @@ struct ResizeHistory {
 
   /// The last resize or resumption.
   optimizer::Time resized;
+  /// ebb has resized it while it ran, and not only before it started.
+  bool resizedRunning = false;
   /// The counts, by part, at which the job last ran well before that. Empty if there are none to go back to.
   std::vector<int> lastGood;
   /// The owner's failed pods, and the restarts of the pods that were kept, at that time.

@@ -1,7 +1,6 @@
 #include "controller/writes/acting.h"
 
 #include <algorithm>
-#include <set>
 
 #include "controller/survey/probation.h"
 #include "controller/survey/size_range.h"
@@ -46,7 +45,7 @@ class JobWrites {
            (!job_.gang || std::ranges::all_of(actions_, podReady));
   }
 
-  Stages stages(const ShapeCompiler& shapes) {
+  Stages stages(ShapeCompiler& shapes) {
     Stages stages(4);
     for (const PodAnnotation& mark : decision_.annotations) {
       if (mark.before == id_) stages[0].push_back(writes_.annotate(mark.pod, {{mark.key, mark.value}}));
@@ -91,15 +90,13 @@ class JobWrites {
   }
 
   /// A claim that waits for its first consumer is told the node, and its pod is bound once it has a volume.
-  void awaitVolumes(const ShapeCompiler& shapes, std::vector<Action>& binds, std::vector<Write>& stage) {
+  void awaitVolumes(ShapeCompiler& shapes, std::vector<Action>& binds, std::vector<Write>& stage) {
     const std::size_t waiting = std::erase_if(binds, [&](const Action& action) {
-      const auto claims = shapes.claimsToProvision(*podOf(action));
-      for (const auto& claim : claims) {
-        if (!claim->meta.annotations.contains(selectedNodeAnnotation) && told_.insert(claim.get()).second) {
-          stage.push_back(writes_.selectNode(*claim, podOf(action), nodeOf(action)));
-        }
+      if (shapes.claimsToProvision(*podOf(action)).empty()) return false;
+      for (VolumePatch& patch : shapes.volumePatches(*podOf(action), nodeOf(action))) {
+        stage.push_back(writes_.prepareVolume(podOf(action), std::move(patch)));
       }
-      return !claims.empty();
+      return true;
     });
     if (waiting > 0 && job_.gang) binds.clear();
   }
@@ -156,6 +153,7 @@ class JobWrites {
       history.lastGood = stops ? std::vector<int>{} : lastGood(owner, history);
     (stops ? history.stopped : history.resized) = now_;
     history.suspendedGeneration = change.suspended == true ? owner.meta.generation + 1 : 0;
+    history.resizedRunning = history.resizedRunning || isRunning(job_);
     history.failures = owner.failed;
     const int after =
         change.counts.contains(task.part) ? change.counts.at(task.part) : task.ownerPart()->count;
@@ -180,12 +178,11 @@ class JobWrites {
   std::span<const Action> actions_;
   Writes& writes_;
   Time now_;
-  std::set<const k8s::PersistentVolumeClaim*> told_;
 };
 
 }  // namespace
 
-void act(const Decision& decision, const ShapeCompiler& shapes, Writes& writes, Sender& sender) {
+void act(const Decision& decision, ShapeCompiler& shapes, Writes& writes, Sender& sender) {
   const Survey& survey = decision.survey;
   const auto send = [&](JobId id, std::span<const Action> actions) {
     JobWrites job{decision, id, actions, writes};

@@ -7,6 +7,6 @@ namespace ebb::controller {
 
 /// Sends the plan's actions, and brings up to date the records that someone else's edit has outdated. A job
 /// with a write that has yet to come back is left for a later cycle.
-void act(const Decision& decision, const ShapeCompiler& shapes, Writes& writes, Sender& sender);
+void act(const Decision& decision, ShapeCompiler& shapes, Writes& writes, Sender& sender);
 
 }  // namespace ebb::controller

@@ -136,10 +136,14 @@ Write Writes::rehearseBinding(const PodPointer& pod, const std::string& node) {
   k8s::Request request = bindingRequest(*pod, node, {});
   request.path += "?dryRun=All";
   const Sequel sequel{Memory::podKey(pod->meta.uid), "bind " + pod->meta.key(), {{"bind"}}};
-  return {std::move(request), true, [this, sequel](const Outcome& outcome) {
-            if (!outcome && outcome.error().reason != skipped) setBack(sequel, outcome.error());
-            return !outcome;
-          }};
+  return {std::move(request), true, untracked(sequel)};
+}
+
+std::function<bool(const Outcome&)> Writes::untracked(const Sequel& sequel) {
+  return [this, sequel](const Outcome& outcome) {
+    if (!outcome && outcome.error().reason != skipped) setBack(sequel, outcome.error());
+    return true;
+  };
 }
 
 Write Writes::evict(const PodPointer& pod, Deed deed) {
@@ -155,17 +159,10 @@ Write Writes::evict(const PodPointer& pod, Deed deed) {
       [](const k8s::Pod& watched) { return watched.terminating(); });
 }
 
-Write Writes::selectNode(const k8s::PersistentVolumeClaim& claim, const PodPointer& pod,
-                         const std::string& node) {
-  const AnnotationChanges annotations{{std::string{selectedNodeAnnotation}, node}};
-  const k8s::ObjectMeta& meta = claim.meta;
-  return track(state_.claims, meta,
-               {"PATCH", k8s::resources::persistentVolumeClaims.path(meta.ns, meta.name),
-                annotationPatch(meta, annotations), mergePatch},
-               {Memory::podKey(pod->meta.uid), "choose a node for the claim " + meta.key()},
-               [annotations](k8s::PersistentVolumeClaim& view) {
-                 applyAnnotations(annotations, view.meta.annotations);
-               });
+Write Writes::prepareVolume(const PodPointer& pod, VolumePatch patch) {
+  const Sequel sequel{Memory::podKey(pod->meta.uid), "prepare a volume for " + pod->meta.key()};
+  memory_.setbacks[sequel.key].until = Time{std::chrono::system_clock::now()} + Seconds{0.5};
+  return {{"PATCH", std::move(patch.path), std::move(patch.json), mergePatch}, false, untracked(sequel)};
 }
 
 Write Writes::annotate(const PodPointer& pod, const AnnotationChanges& annotations) {

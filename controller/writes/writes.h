@@ -29,7 +29,8 @@ class Writes {
   /// Asks whether the binding would be taken, and changes nothing.
   Write rehearseBinding(const PodPointer& pod, const std::string& node);
   Write evict(const PodPointer& pod, Deed deed);
-  Write selectNode(const k8s::PersistentVolumeClaim& claim, const PodPointer& pod, const std::string& node);
+  /// The pod is left alone until the patch has had time to come back.
+  Write prepareVolume(const PodPointer& pod, VolumePatch patch);
   Write annotate(const PodPointer& pod, const AnnotationChanges& annotations);
   Write annotate(const OwnerPointer& owner, const AnnotationChanges& annotations);
   /// Sets the PodScheduled condition, unless the pod has changed, and then sends it as an Event.
@@ -58,6 +59,8 @@ class Writes {
   Write track(Store<T>& store, const k8s::ObjectMeta& meta, k8s::Request request, Sequel sequel,
               std::type_identity_t<std::function<void(T&)>> apply,
               std::type_identity_t<std::function<bool(const T&)>> shows = {});
+  /// For a write that the state does not show.
+  std::function<bool(const k8s::ApiResult<std::string>&)> untracked(const Sequel& sequel);
   void succeed(const Sequel& sequel);
   void setBack(const Sequel& sequel, const k8s::ApiError& error);
 

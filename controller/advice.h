@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "controller/history/job.h"
+#include "controller/inference/sharing.h"
+#include "controller/survey/survey.h"
+
+// A survey's jobs, in the forms that learning, history and sharing take them in.
+namespace ebb::controller {
+
+TrainingJob trainingJob(const Survey& survey, optimizer::JobId job);
+
+/// Every training job, ended ones too. Valid while the survey is.
+std::vector<HistoryJob> historyJobs(const Survey& survey);
+
+std::vector<InferenceService> inferenceServices(const Survey& survey);
+std::vector<InferenceResident> inferenceResidents(const Survey& survey);
+
+}  // namespace ebb::controller

@@ -1,0 +1,153 @@
+#include "controller/workloads/kinds.h"
+
+#include <algorithm>
+
+#include "controller/workloads/annotations.h"
+#include "text/strings.h"
+
+namespace ebb::controller {
+namespace {
+
+using k8s::JsonView;
+using optimizer::Stop;
+
+struct Kind {
+  k8s::Resource resource;
+  void (*adapt)(JsonView, Owner&);
+};
+
+const std::vector<Kind>& kinds() {
+  static const std::vector<Kind> all{
+      {k8s::resources::jobs, adapters::job},
+      {k8s::resources::statefulSets, adapters::replicated},
+      {k8s::resources::deployments, adapters::replicated},
+      {k8s::resources::replicaSets, adapters::replicated},
+      {{"kubeflow.org/v1", "PyTorchJob", "pytorchjobs"}, adapters::pyTorchJob},
+      {{"kubeflow.org/v1", "TFJob", "tfjobs"}, adapters::tfJob},
+      {{"kubeflow.org/v2beta1", "MPIJob", "mpijobs"}, adapters::mpiJob},
+      {{"jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets"}, adapters::jobSet},
+      {{"trainer.kubeflow.org/v1alpha1", "TrainJob", "trainjobs"}, adapters::trainJob},
+      {{"leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "leaderworkersets"}, adapters::leaderWorkerSet},
+      {{"ray.io/v1", "RayCluster", "rayclusters"}, adapters::rayCluster},
+  };
+  return all;
+}
+
+JsonView fieldAt(JsonView object, std::string_view path) {
+  for (const auto key : text::split(path, '.')) object = object[key];
+  return object;
+}
+
+OwnerPart& addOnlyPart(k8s::Workload& workload, const char* countField, Owner& owner) {
+  return owner.parts.emplace_back(OwnerPart{.podTemplate = std::move(workload.podTemplate),
+                                            .count = std::max(workload.replicas, 0),
+                                            .countFields = {countField}});
+}
+
+}  // namespace
+
+const k8s::Resource coschedulingGroups{"scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups"};
+const k8s::Resource volcanoGroups{"scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups"};
+
+PodGroup PodGroup::read(JsonView object) {
+  return {k8s::ObjectMeta::read(object["metadata"]), adapters::countIn(object["spec"]["minMember"], 0)};
+}
+
+const std::vector<k8s::Resource>& knownOwnerKinds() {
+  static const std::vector<k8s::Resource> resources = [] {
+    std::vector<k8s::Resource> all;
+    for (const Kind& kind : kinds()) all.push_back(kind.resource);
+    return all;
+  }();
+  return resources;
+}
+
+Owner Owner::read(JsonView object, std::string_view kind) {
+  Owner owner{.meta = k8s::ObjectMeta::read(object["metadata"])};
+  const auto known = std::ranges::find(kinds(), object["kind"].text(kind),
+                                       [](const Kind& k) -> std::string_view { return k.resource.kind; });
+  if (known == kinds().end()) return owner;
+  owner.resource = known->resource;
+  known->adapt(object, owner);
+  return owner;
+}
+
+Owner readScalable(JsonView object, const ScalableKind& kind) {
+  Owner owner{.resource = kind.resource, .meta = k8s::ObjectMeta::read(object["metadata"])};
+  const JsonView count = fieldAt(object, kind.replicasField);
+  const JsonView podTemplate = fieldAt(object, kind.templateField);
+  std::string pointer = '/' + kind.replicasField;
+  std::ranges::replace(pointer, '.', '/');
+  OwnerPart& part = owner.parts.emplace_back(OwnerPart{.podTemplate = k8s::PodTemplate::read(podTemplate),
+                                                       .count = adapters::countIn(count, 1),
+                                                       .countFields = {pointer}});
+  if (!count) part.fixed = fmt::format("it has no {}", kind.replicasField);
+  owner.lacksTemplate = !podTemplate;
+  // With no pod and no template, there would be no telling when it could start again.
+  owner.stop = owner.lacksTemplate ? Stop::never : Stop::scaleToZero;
+  return owner;
+}
+
+namespace adapters {
+
+bool hasCondition(JsonView object, std::string_view type) {
+  return std::ranges::any_of(object["status"]["conditions"].items(), [&](JsonView condition) {
+    return condition["type"].text() == type && condition["status"].text() == "True";
+  });
+}
+
+int countIn(JsonView value, int fallback) {
+  return std::clamp(value.int32().value_or(fallback), 0, maxReplicas + 1);
+}
+
+void stopsBySuspending(JsonView holder, const std::string& at, Owner& owner) {
+  owner.stop = Stop::suspend;
+  owner.suspendField = at + "/suspend";
+  owner.suspended = holder["suspend"].boolean();
+}
+
+void heedManager(std::string_view managedBy, std::string_view usual, Owner& owner) {
+  if (managedBy.empty() || managedBy == usual) return;
+  owner.stop = Stop::never;
+  for (OwnerPart& part : owner.parts) part.fixed = "it is managed by " + text::quote(managedBy);
+}
+
+void job(JsonView object, Owner& owner) {
+  k8s::Workload job = k8s::Workload::read(object, "Job");
+  OwnerPart& part = addOnlyPart(job, "/spec/parallelism", owner);
+  // Evicting a Job's pod counts as a failure, or completes its index. A suspension counts as nothing.
+  stopsBySuspending(object["spec"], "/spec", owner);
+  owner.finished = job.status.finished;
+  owner.successful = job.status.successful;
+  owner.succeeded = job.status.succeeded;
+  owner.failed = job.status.failed;
+  owner.completedIndexes = job.status.completedIndexes;
+  if (job.indexed && job.completions == job.replicas) {
+    // Parallelism alone could remove index 0.
+    part.countFields.emplace_back("/spec/completions");
+    part.indexed = owner.gang = true;
+    part.least = std::max({1, job.maxFailedIndexes.value_or(0), job.successPolicySize});
+  } else {
+    part.most = job.completions.value_or(part.most);
+    if (job.indexed)
+      part.fixed =
+          "it is an Indexed Job whose completions differ from its parallelism, so a resize would drop work";
+  }
+  heedManager(job.managedBy, "kubernetes.io/job-controller", owner);
+}
+
+void replicated(JsonView object, Owner& owner) {
+  k8s::Workload workload = k8s::Workload::read(object, owner.resource.kind);
+  OwnerPart& part = addOnlyPart(workload, "/spec/replicas", owner);
+  owner.stop = Stop::scaleToZero;
+  if (workload.kind == "Deployment") owner.rollingOut = workload.status.updated < workload.status.active;
+  if (workload.kind != "StatefulSet") return;
+  part.indexed = true;
+  part.firstIndex = workload.firstOrdinal;
+  owner.startsInOrder = !workload.parallelPodManagement;
+  if (workload.deletesClaimsWhenScaled)
+    part.fixed = "it deletes its volume claims when it is scaled down (whenScaled: Delete)";
+}
+
+}  // namespace adapters
+}  // namespace ebb::controller
