@@ -12,6 +12,10 @@ imagePullSecrets: []
 #     policy: optimus
 #     interval: 30s
 config: {}
+# Custom kinds with a /scale subresource that ebb may resize. This also grants the permissions. For example:
+#   - {apiVersion: example.com/v1, kind: Trainer, resource: trainers}
+# Add replicasField or templateField where they are not spec.replicas and spec.template.
+scalableKinds: []
 # More arguments for `ebb run`, such as [--dry-run].
 extraArgs: []
 

@@ -4,4 +4,6 @@ metadata:
   {{- include "ebb.metadata" . | nindent 2 }}
 data:
   config.yaml: |
-    {{- toYaml (.Values.config | default dict) | nindent 4 }}
+    {{- $config := deepCopy (.Values.config | default dict) }}
+    {{- with .Values.scalableKinds }}{{ $_ := set $config "scalableKinds" . }}{{ end }}
+    {{- toYaml $config | nindent 4 }}

@@ -33,6 +33,31 @@ rules:
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [list, watch]
+  # The same for the kinds of operators, which need not be installed.
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs, tfjobs, mpijobs]
+    verbs: [list, watch, patch]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainjobs]
+    verbs: [list, watch, patch]
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets]
+    verbs: [list, watch, patch]
+  - apiGroups: [ray.io]
+    resources: [rayclusters]
+    verbs: [list, watch, patch]
+  {{- range .Values.scalableKinds }}
+  - apiGroups: [{{ dir .apiVersion | quote }}]
+    resources: [{{ .resource | quote }}]
+    verbs: [list, watch, patch]
+  {{- end }}
+  # To know how large a gang is.
+  - apiGroups: [leaderworkerset.x-k8s.io]
+    resources: [leaderworkersets]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [list, watch]
   # To place and evict pods.
   - apiGroups: [""]
     resources: [pods/binding, pods/eviction]
