@@ -36,6 +36,10 @@ std::string examplePath(const DemoOptions& options, std::string_view name) {
   return fmt::format("{}/examples/{}.yaml", options.manifests, name);
 }
 
+std::string jobSeries(std::string_view metric, std::string_view job) {
+  return fmt::format(R"(ebb_job_{}{{name="{}",namespace="default"}})", metric, job);
+}
+
 /// One thing that happens, and how to tell that ebb has answered it.
 struct Step {
   std::string story;
@@ -76,10 +80,10 @@ class LiveDemo {
         {"cifar10 finishes, and imagenet grows back.", [this] { return finish("cifar10"); },
          [](auto& before, auto& now) { return now.heldBy("imagenet") > before.heldBy("imagenet"); }},
         {"imagenet finishes. The job speech asks for 8 GPUs, and gives only a batch size and target epochs.\n"
-         "   ebb measures it at several sizes as it trains, and leaves it at the best.",
+         "   ebb measures it at several sizes as it trains, and leaves it where more GPUs would not help.",
          [this] { return finish("imagenet").and_then([this] { return submit("speech"); }); },
          [this](auto&, auto& now) {
-           return now.heldBy("speech") > 0 && now.heldBy("speech") < 8 && measuredSeveralSizes();
+           return now.heldBy("speech") > 1 && measuredSeveralSizes() && gainsNoMore("speech");
          }},
     };
   }
@@ -117,7 +121,9 @@ class LiveDemo {
     std::vector<std::string> keys;
     for (const auto& pod : *pods) keys.push_back(pod->meta.key());
     cluster_.kubelet().exit(keys, 0);
-    return {};
+    return cluster_.plane()
+        .kubectl({"wait", "--for=condition=Complete", "--timeout=90s", "job/" + app})
+        .map([](const auto&) {});
   }
 
   bool measuredSeveralSizes() const {
@@ -127,6 +133,10 @@ class LiveDemo {
     return profiles && std::ranges::any_of((*profiles)["items"].items(), [](k8s::JsonView profile) {
              return text::split(profile["status"]["sizes"].text(), ',').size() > 1;
            });
+  }
+
+  bool gainsNoMore(const std::string& job) const {
+    return ebb_.metrics()[jobSeries("marginal_speedup", job)] < 0.15;
   }
 
   /// Takes the step, and draws the cluster once ebb has answered and nothing has moved for a while.
@@ -157,9 +167,7 @@ class LiveDemo {
 
     std::vector<text::Row> rows{{"JOB", "GPUS", "SPEEDUP", "ONE MORE GPU", "TIME LEFT"}};
     for (const std::string job : {"imagenet", "cifar10", "speech"}) {
-      const auto value = [&](const char* name) {
-        return metrics[fmt::format(R"(ebb_job_{}{{name="{}",namespace="default"}})", name, job)];
-      };
+      const auto value = [&](const char* name) { return metrics[jobSeries(name, job)]; };
       if (map.heldBy(job) == 0) continue;
       rows.push_back({job, std::to_string(map.heldBy(job)), fmt::format("{:.2f}x", value("speedup")),
                       fmt::format("{:+.2f}", value("marginal_speedup")),

@@ -12,7 +12,7 @@ struct DemoOptions {
   /// The project's manifests/ folder.
   std::string manifests;
   /// How long each picture stays before the next step.
-  std::chrono::duration<double> pause{4};
+  std::chrono::duration<double> pause{2};
 };
 
 /// Submits the examples to a real ebb on a real control plane, and prints the GPUs moving between them.

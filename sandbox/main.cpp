@@ -25,7 +25,7 @@ Usage:
     --gpus-per-node N          (4)
     --with-ebb                 Also runs ebb, under the chart's service account.
   ebb-sandbox demo [FLAGS]     Shows GPUs moving between the examples.
-    --pause DURATION           Between the steps (4s).
+    --pause DURATION           Between the steps (2s).
 
 No image is pulled or run. A pod runs for ever, unless annotations under sandbox.ebb.dev/ say otherwise:
   ready-seconds, run-seconds, job-seconds (from its owner's first pod), exit-code,

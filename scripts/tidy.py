@@ -78,7 +78,8 @@ def main(build: Path, cache: Path, files: list[Path]) -> int:
     cache.mkdir(parents=True, exist_ok=True)
 
     def passes(source: Path) -> bool:
-        command = [TIDY, "--quiet", "-p", str(build), str(source)]
+        # libstdc++ 12 calls functions that it has deprecated itself. The compiler still warns of ours.
+        command = [TIDY, "--quiet", "--extra-arg=-Wno-deprecated-declarations", "-p", str(build), str(source)]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.returncode == 0:
             stamps[source].touch()

@@ -57,7 +57,7 @@ CLUSTER_TEST("a job with under two restart times left is not resized") {
 CLUSTER_TEST("growth that races with the end of the job is undone") {
   addNodes({{.name = "a", .gpus = 2}});
   startEbb();
-  apply(elasticJob("racing", 2));
+  apply(elasticJob("racing", 2).annotate("restart-seconds", "10"));
   EVENTUALLY(steadyAt("racing", 2));
   addNodes({{.name = "b", .gpus = 2}});
   EVENTUALLY(steadyAt("racing", 4));

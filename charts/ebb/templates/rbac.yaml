@@ -80,7 +80,7 @@ rules:
   # To keep what it learns.
   - apiGroups: [ebb.dev]
     resources: [workloadprofiles]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
