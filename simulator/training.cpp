@@ -8,7 +8,7 @@ namespace ebb::simulator {
 namespace {
 
 /// As often as the Python reporter sends by default.
-constexpr Seconds reportInterval{10};
+constexpr Seconds reportInterval{5};
 
 /// The finaliser of SplitMix64 (Steele et al., OOPSLA 2014), which is the same on every platform.
 std::uint64_t scramble(std::uint64_t bits) {

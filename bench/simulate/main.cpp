@@ -86,8 +86,7 @@ void printComparison(const std::vector<Trace>& traces) {
 }
 
 void printLoads(const std::vector<Trace>& traces) {
-  const Contender contenders[] = {
-      {"optimus"}, {"tiresias"}, {"srtf"}, {"ebb"}, {"ebb", "--tune-batch", {.tuneBatch = true}}};
+  const Contender contenders[] = {{"optimus"}, {"tiresias"}, {"srtf"}, {"ebb"}};
   std::vector<text::Row> rows{{"LOAD"}};
   for (const auto& contender : contenders) rows.front().push_back(contender.name());
   for (const auto& load : otherLoads(traces)) {
@@ -112,6 +111,7 @@ void run(const std::string& folder, bool loads) {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   fmt::print("Peak memory: {} MiB\n", usage.ru_maxrss / 1024);
+  std::fflush(stdout);
   if (loads) printLoads(traces);
 }
 

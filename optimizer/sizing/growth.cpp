@@ -4,6 +4,7 @@
 #include <queue>
 
 #include "optimizer/sizing/ladder.h"
+#include "optimizer/sizing/pausing.h"
 #include "optimizer/sizing/sizes.h"
 
 namespace ebb::optimizer {
@@ -69,10 +70,16 @@ std::optional<Climber> climberFor(Round& round, JobId id) {
 }
 
 /// Takes the step whole or not at all. False if the job can grow no further.
-bool climb(Round& round, Climber& climber, Size to) {
+bool climb(Round& round, Pausing& pausing, Climber& climber, const Rung& rung) {
+  const Size to = rung.size;
   const Seating::Mark before = round.seating.mark();
   const double gain = gainOfEach(round, climber, to);
-  const int workers = extend(round, climber.workers, climber.size.workers, to.workers, gain);
+  int workers = extend(round, climber.workers, climber.size.workers, to.workers, gain);
+  if (workers < to.workers && !climber.servers) {
+    const std::int64_t gpus = round.snapshot.shapes[round.seating.task(climber.workers).shape].request.gpus;
+    const auto rest = [&] { return extend(round, climber.workers, workers, to.workers, gain) == to.workers; };
+    if (pausing.makeRoom(climber.job, rung.gain, (to.workers - workers) * gpus, rest)) workers = to.workers;
+  }
   if (workers == to.workers &&
       (!climber.servers || extend(round, *climber.servers, climber.size.ps, to.ps, gain) == to.ps)) {
     climber.size = to;
@@ -92,6 +99,7 @@ void grow(Round& round, std::span<const JobId> jobs) {
   for (const JobId job : jobs) {
     if (auto climber = climberFor(round, job)) climbers.push_back(std::move(*climber));
   }
+  Pausing pausing{round, jobs};
   std::priority_queue<Bid> bids;
   const auto bid = [&](std::size_t i) {
     if (const auto rung = climbers[i].ladder.next(climbers[i].size)) bids.push({*rung, i});
@@ -100,7 +108,8 @@ void grow(Round& round, std::span<const JobId> jobs) {
   while (!bids.empty()) {
     const Bid best = bids.top();
     bids.pop();
-    if (climb(round, climbers[best.climber], best.rung.size)) bid(best.climber);
+    const bool paused = !round.hasMinimum(climbers[best.climber].job);
+    if (!paused && climb(round, pausing, climbers[best.climber], best.rung)) bid(best.climber);
   }
   for (const Climber& climber : climbers) {
     round.standings[climber.job].ceiling = climber.ladder.ceilingAt(climber.size);

@@ -9,9 +9,9 @@ namespace ebb::optimizer {
 namespace {
 
 /// Below 1, so that GPUs spread over jobs as their returns diminish.
-constexpr double speedupExponent = 0.8;
+constexpr double speedupExponent = 0.9;
 /// How strongly short jobs are favoured.
-constexpr double workExponent = 1.0 / 3;
+constexpr double workExponent = 0.4;
 /// A new size is expected to last as long as the present one has, within these bounds, and its restart has to
 /// pay in that time. So a job that has just changed stays put, and a quiet cluster takes smaller gains.
 constexpr Seconds shortestHorizon{300};

@@ -7,9 +7,9 @@ namespace ebb::optimizer {
 /// What running at each size is worth to a policy. Sizing maximises the sum over all jobs.
 ///
 ///   optimus  value = -remaining steps × step time            (Peng et al., EuroSys 2018)
-///   ebb      value = weight × (speedup × h / (h + restart))^0.8
+///   ebb      value = weight × (speedup × h / (h + restart))^0.9
 ///
-/// Here `weight` is remaining work to the power of -1/3, raised by waiting, and `h` is the time over which a
+/// Here `weight` is remaining work to the power of -0.4, raised by waiting, and `h` is the time over which a
 /// restart must pay for itself. The current size needs no restart.
 class Valuation {
  public:

@@ -96,7 +96,8 @@ class Planned : public Policy {
                             .stop = optimizer::Stop::suspend,
                             .ownerKind = "Job",
                             .shape = worker_,
-                            .max = spec.limits.gpusFor(spec.largestBatch(tuneBatch_))};
+                            .max = spec.limits.gpusFor(spec.largestBatch(tuneBatch_)),
+                            .suspended = job.placement.empty() && job.service > Seconds{0}};
     workers.replicas.reserve(job.placement.size());
     for (const int node : job.placement) {
       workers.replicas.push_back(

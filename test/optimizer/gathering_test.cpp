@@ -83,6 +83,8 @@ TEST_CASE("of two new jobs, the one that suffers more from a split gets the whol
 
 TEST_CASE("jobs that mind their nodes settle, and then stay settled as time passes") {
   constexpr int seeds = 300;
+  // In an overloaded cluster jobs take turns, which is no flapping.
+  const PlannerOptions noTurns{.minRunTime = std::chrono::days{1}};
   for (int seed = 0; seed < seeds; ++seed) {
     CAPTURE(seed);
     std::mt19937 dice(seed);
@@ -92,14 +94,14 @@ TEST_CASE("jobs that mind their nodes settle, and then stay settled as time pass
     for (int i = 1 + upTo(5); i > 0; --i) {
       addJob(cluster, fmt::format("job{}", i), {1, upTo(8)}, 0.9 + 0.1 * upTo(20));
       cluster.job().forecast.remainingSteps *= upTo(30);
-      cluster.snapshot = settle(cluster.snapshot).snapshot;
+      cluster.snapshot = settle(cluster.snapshot, noTurns).snapshot;
       cluster.snapshot.now += Seconds{upTo(900)};
     }
     Lines changes;
     for (int hour = 0; hour < 8; ++hour) {
       changes.clear();
       cluster.snapshot.now += Seconds{3600};
-      cluster.snapshot = settle(cluster.snapshot, {}, &changes).snapshot;
+      cluster.snapshot = settle(cluster.snapshot, noTurns, &changes).snapshot;
     }
     CAPTURE(changes);
     CHECK(changes.empty());

@@ -1,0 +1,83 @@
+#include "optimizer/sizing/pausing.h"
+
+#include <algorithm>
+
+#include "optimizer/sizing/sizes.h"
+#include "optimizer/sizing/value.h"
+
+namespace ebb::optimizer {
+namespace {
+
+/// The cluster is overloaded when the minimums of elastic jobs take more than this share of its GPUs.
+constexpr double overload = 1.0 / 3;
+/// Stopping a job takes this much more gain than keeping it stopped, so that it does not come straight back.
+constexpr double margin = 1.2;
+
+std::int64_t gpusAtMinimum(const Snapshot& snapshot, const Task& task) {
+  return task.min * snapshot.shapes[task.shape].request.gpus;
+}
+
+bool mayBePaused(const Round& round, JobId id) {
+  const Job& job = round.snapshot.jobs[id];
+  const Task& task = job.tasks.front();
+  if (!job.preemptible || !job.forecast.timeKnown || task.stop != Stop::suspend || !job.blocked.empty())
+    return false;
+  return isRunning(job) ? round.snapshot.now - job.changed >= round.options.minRunTime : task.suspended;
+}
+
+}  // namespace
+
+Pausing::Pausing(Round& round, std::span<const JobId> jobs) : round_{round} {
+  if (round.options.policy != Policy::ebb) return;
+  const Snapshot& snapshot = round.snapshot;
+  std::int64_t minimums = 0;
+  std::vector<JobId> elastic;
+  for (const JobId id : jobs) {
+    const auto& tasks = snapshot.jobs[id].tasks;
+    if (tasks.size() != 1 || tasks.front().control != Control::count) continue;
+    minimums += gpusAtMinimum(snapshot, tasks.front());
+    elastic.push_back(id);
+  }
+  if (static_cast<double>(minimums) <= overload * static_cast<double>(round.seating.ledger().total().gpus))
+    return;
+
+  for (const JobId id : elastic) {
+    const Job& job = snapshot.jobs[id];
+    const std::int64_t gpus = gpusAtMinimum(snapshot, job.tasks.front());
+    if (gpus == 0 || !round.hasMinimum(id) || !mayBePaused(round, id)) continue;
+    const double value = Valuation{snapshot, job, Policy::ebb}.at(smallestSize(job));
+    candidates_.push_back({id, gpus, (isRunning(job) ? margin : 1) * value / static_cast<double>(gpus)});
+  }
+  std::ranges::stable_sort(candidates_, {}, &Candidate::price);
+}
+
+bool Pausing::makeRoom(JobId claimant, double gain, std::int64_t gpus, const std::function<bool()>& use) {
+  const Job& job = round_.snapshot.jobs[claimant];
+  if (gpus <= 0 || !job.mayPreempt || !job.forecast.timeKnown) return false;
+  const Seating::Mark before = round_.seating.mark();
+  std::vector<JobId> paused;
+  double cost = 0;
+  const double worth = gain * static_cast<double>(gpus);
+  for (const Candidate& candidate : candidates_) {
+    if (gpus <= 0 || candidate.price >= gain) break;
+    const TaskRef task{candidate.job, 0};
+    const bool atMinimum = round_.seating.size(task) == round_.seating.task(task).min;
+    if (candidate.job == claimant || !atMinimum || !round_.canStop(candidate.job)) continue;
+    round_.stop(candidate.job);
+    paused.push_back(candidate.job);
+    gpus -= candidate.gpus;
+    cost += candidate.price * static_cast<double>(candidate.gpus);
+  }
+  if (gpus > 0 || cost >= worth || !use()) {
+    round_.seating.rollBack(before);
+    return false;
+  }
+  for (const JobId id : paused) {
+    round_.standings[id].oustedFor = "shorter jobs";
+    round_.standings[id].wait =
+        Wait{WaitKind::queued, "the cluster is overloaded; its claim grows while it waits"};
+  }
+  return true;
+}
+
+}  // namespace ebb::optimizer
