@@ -29,8 +29,9 @@ const char* loanFault(const Job& job, const Action& action, const std::vector<in
 
 class Checker {
  public:
-  Checker(const Snapshot& snapshot, const PlannerOptions& options)
+  Checker(const Snapshot& snapshot, const PlannerOptions& options, std::optional<NodeId> emptied)
       : snapshot_{snapshot},
+        emptied_{emptied},
         wholeNodes_{options.protection == Protection::node},
         pooled_{hasPool(snapshot)},
         protectors_{findProtectors(snapshot)},
@@ -98,7 +99,8 @@ class Checker {
     }
     if (shortage(shape.request, free_[action.node])) return broken("capacity", "the node has no room");
     if (job.role == Role::training) {
-      if (node.closed || (wholeNodes_ && protectors_[action.node]))
+      if ((node.closed && !(node.holdServed && emptied_ == action.node)) ||
+          (wholeNodes_ && protectors_[action.node]))
         return broken("protection", "the node is protected");
       if (node.pool && !job.preemptible)
         return broken("protection", "the pool takes only preemptible training");
@@ -140,6 +142,7 @@ class Checker {
   }
 
   const Snapshot& snapshot_;
+  std::optional<NodeId> emptied_;
   bool wholeNodes_;
   bool pooled_;
   Protectors protectors_;
@@ -153,7 +156,7 @@ class Checker {
 std::vector<Violation> dropUnsafeActions(const Snapshot& snapshot, const PlannerOptions& options,
                                          Plan& plan) {
   if (plan.actions.empty()) return {};
-  Checker checker{snapshot, options};
+  Checker checker{snapshot, options, plan.emptied};
   std::vector<Violation> violations;
   std::vector<Action> safe;
   const JobPlan noTarget;

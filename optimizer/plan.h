@@ -102,6 +102,8 @@ struct Plan {
   std::vector<NodeId> protectedNodes;
   std::vector<Notice> notices;
   std::vector<Clearing> clearings;
+  /// A node whose replicas are all lent, which ends its hold.
+  std::optional<NodeId> emptied;
 };
 
 }  // namespace ebb::optimizer

@@ -4,6 +4,7 @@
 
 #include "optimizer/actions.h"
 #include "optimizer/inference/clearing.h"
+#include "optimizer/inference/emptying.h"
 #include "optimizer/inference/lending.h"
 #include "optimizer/inference/serving.h"
 #include "optimizer/placement/packing.h"
@@ -48,9 +49,14 @@ Plan writePlan(const Round& round, const Seating& packed, const Ledger& empty, s
   return plan;
 }
 
-}  // namespace
+struct Draft {
+  Plan plan;
+  /// A node that might be worth emptying.
+  std::optional<Emptying> candidate;
+};
 
-Plan makePlan(const Snapshot& snapshot, const PlannerOptions& options) {
+/// With `emptying`, its replicas are lent from the start.
+Draft draft(const Snapshot& snapshot, const PlannerOptions& options, const Emptying* emptying) {
   const std::vector<JobId> order = jobsInOrder(snapshot);
   const Ledger empty{snapshot, options.protection};
   std::vector<std::pair<JobId, int>> caps;
@@ -58,6 +64,9 @@ Plan makePlan(const Snapshot& snapshot, const PlannerOptions& options) {
     // 1. Decide the sizes, by priority: wanted inference, then minimums, then growth.
     Round round{snapshot, options, empty};
     for (const auto& [job, workers] : caps) round.standings[job].cap = workers;
+    if (emptying != nullptr) {
+      for (const ReplicaRef& replica : emptying->replicas) round.seating.set(replica, {});
+    }
     handOut(round, order);
 
     // 2. Choose the nodes.
@@ -65,9 +74,24 @@ Plan makePlan(const Snapshot& snapshot, const PlannerOptions& options) {
     cancelUnusedLoans(round, packing.seating);
 
     // 3. Work out the steps that are safe now.
-    if (packing.caps.empty() || attempt == rounds) return writePlan(round, packing.seating, empty, order);
+    if (packing.caps.empty() || attempt == rounds) {
+      return {writePlan(round, packing.seating, empty, order),
+              emptying == nullptr ? findNodeToEmpty(round) : std::nullopt};
+    }
     caps.insert(caps.end(), packing.caps.begin(), packing.caps.end());
   }
+}
+
+}  // namespace
+
+Plan makePlan(const Snapshot& snapshot, const PlannerOptions& options) {
+  auto [plan, candidate] = draft(snapshot, options, nullptr);
+  if (!candidate) return std::move(plan);
+  Snapshot opened = snapshot;
+  opened.nodes[candidate->node].closed = false;
+  Plan emptier = draft(opened, options, &*candidate).plan;
+  emptier.emptied = candidate->node;
+  return pays(snapshot, *candidate, emptier, plan) ? std::move(emptier) : std::move(plan);
 }
 
 Plan planInference(const Snapshot& snapshot, const PlannerOptions& options) {

@@ -24,6 +24,8 @@ struct Node {
   bool lost = false;
   /// Cleared so recently that its free GPUs may soon go back to training.
   bool justCleared = false;
+  /// Closed only because inference has used it since, so it opens if all its replicas are lent.
+  bool holdServed = false;
 };
 
 /// A bound pod that the planner only works around: another scheduler's, or one that is on its way out.

@@ -13,7 +13,7 @@ constexpr Seconds memory{3600};
 constexpr double priorWakes = 0.1;
 constexpr Seconds priorUnused{600};
 /// The wake rate of a rank that is on hold, which no training's gain outweighs.
-constexpr double heldRate = 1;
+constexpr double heldRate = 1e6;
 /// A pod that takes longer than this to start is broken or has no node, and says nothing of cold starts.
 constexpr Seconds longestStart{600};
 /// The weight of the latest cold start in the estimate.

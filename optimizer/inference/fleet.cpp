@@ -123,6 +123,7 @@ void Fleet::describeNodes(Snapshot& snapshot) {
   for (Node& node : snapshot.nodes) {
     const auto found = holds_.find(node.name);
     node.closed = found != holds_.end() && found->second.hold.active(now);
+    node.holdServed = node.closed && found->second.hold.served(now);
     node.justCleared = node.closed && now - found->second.hold.started() < rules_.refillAfter;
   }
 }
@@ -132,7 +133,10 @@ void Fleet::planned(const Snapshot& snapshot, const Plan& plan) {
   for (const Clearing& clearing : plan.clearings) {
     if (clearing.wholeNode) holds_[snapshot.nodes[clearing.node].name].hold.start(now, rules_);
   }
-  for (auto& [name, node] : holds_) node.protectedAt.reset();
+  for (auto& [name, node] : holds_) {
+    node.protectedAt.reset();
+    if (plan.emptied && snapshot.nodes[*plan.emptied].name == name) node.hold.release(now);
+  }
   for (const NodeId node : plan.protectedNodes) {
     if (const auto found = holds_.find(snapshot.nodes[node].name); found != holds_.end())
       found->second.protectedAt = now;

@@ -23,6 +23,11 @@ class Hold {
     if (active(since)) end_ = now + length_;
   }
 
+  /// Ends it early. A repeat still doubles.
+  void release(Time now) { end_ = std::min(end_, now); }
+
+  /// It would have ended, had it never been prolonged.
+  bool served(Time now) const { return now >= started_ + length_; }
   bool active(Time now) const { return now < end_; }
   bool forgotten(Time now, const SharingRules& rules) const { return now >= end_ + rules.maxHoldTime; }
   Time started() const { return started_; }

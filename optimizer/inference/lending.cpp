@@ -7,6 +7,9 @@
 namespace ebb::optimizer {
 namespace {
 
+/// No wake-up is free, or a replica that is on hold would cost nothing to lend.
+constexpr Seconds leastCost{0.01};
+
 bool mayLend(const Job& job) { return job.lending && !job.lending->wakeRates.empty(); }
 
 /// What borrowing on a node means. Less is better.
@@ -20,6 +23,20 @@ struct Loan {
   auto operator<=>(const Loan&) const = default;
 };
 
+/// Lends the cheapest of `candidates` unless it is dearer than `limit`, and returns its price.
+std::optional<double> lendCheapest(Round& round, std::span<const ReplicaRef> candidates, Seconds restart,
+                                   double limit) {
+  std::optional<std::pair<double, ReplicaRef>> best;
+  for (const ReplicaRef& candidate : candidates) {
+    const auto price = priceOf(round, candidate, restart);
+    // Among one service's replicas the last goes, as it would if its owner chose.
+    if (price && (!best || *price <= best->first)) best = {*price, candidate};
+  }
+  if (!best || best->first > limit) return std::nullopt;
+  round.seating.set(best->second, {});
+  return best->first;
+}
+
 /// Lends until the replica fits on the node, and returns the price. The caller rolls back a failure.
 std::optional<double> lendUntilItFits(Round& round, ReplicaRef ref, NodeId node,
                                       std::span<const ReplicaRef> sleepers, double limit) {
@@ -28,8 +45,9 @@ std::optional<double> lendUntilItFits(Round& round, ReplicaRef ref, NodeId node,
   double total = 0;
   while (!ledger.fits(request, node, Room::free) ||
          (round.snapshot.nodes[node].pool && !leavesHeadroom(round, ledger, request.shape))) {
-    const auto price = lendCheapest(round, sleepers, round.snapshot.jobs[ref.job].forecast.restart);
-    if (!price || total + *price > limit) return std::nullopt;
+    const auto price =
+        lendCheapest(round, sleepers, round.snapshot.jobs[ref.job].forecast.restart, limit - total);
+    if (!price) return std::nullopt;
     total += *price;
   }
   return total;
@@ -70,19 +88,24 @@ std::optional<double> priceOf(const Round& round, ReplicaRef sleeper, Seconds re
       (lending.lastOnly && sleeper.index != seating.size(sleeper) - 1)) {
     return std::nullopt;
   }
-  return lending.wakeRates[lent] * (lending.coldStartCost + restart).count();
+  return lending.wakeRates[lent] * std::max(lending.coldStartCost + restart, leastCost).count();
 }
 
-std::optional<double> lendCheapest(Round& round, std::span<const ReplicaRef> candidates, Seconds restart) {
-  std::optional<std::pair<double, ReplicaRef>> best;
-  for (const ReplicaRef& candidate : candidates) {
-    const auto price = priceOf(round, candidate, restart);
-    // Among one service's replicas the last goes, as it would if its owner chose.
-    if (price && (!best || *price <= best->first)) best = {*price, candidate};
+double lendForReplica(Round& round, ReplicaRef ref, NodeId node, double limit) {
+  const auto here = std::ranges::find(round.sleepers, node, [](const auto& entry) { return entry.first; });
+  if (here == round.sleepers.end()) return 0;
+  std::vector<ReplicaRef> lenders = here->second;
+  std::erase_if(lenders, [&](const ReplicaRef& other) {
+    return other.job == ref.job ||
+           round.snapshot.jobs[other.job].priority > round.snapshot.jobs[ref.job].priority;
+  });
+  double total = 0;
+  while (!round.seating.ledger().fits(round.requestOf(ref), node, Room::spare)) {
+    const auto price = lendCheapest(round, lenders, Seconds{0}, limit);
+    if (!price) break;
+    total += *price;
   }
-  if (!best) return std::nullopt;
-  round.seating.set(best->second, {});
-  return best->first;
+  return total;
 }
 
 bool borrow(Round& round, ReplicaRef ref, double gain) {

@@ -5,6 +5,10 @@
 // A replica is lent by taking its seat away, so a loan is rolled back like any other change of seats.
 namespace ebb::optimizer {
 
+/// A sleeping replica that is dearer than this is kept at training's expense. Otherwise services in steady
+/// use would pass a few GPUs round among themselves, with a cold start each time.
+constexpr double coldPrice = 0.05;
+
 /// Fills `Round::sleepers`.
 void findSleepers(Round& round);
 
@@ -12,8 +16,9 @@ void findSleepers(Round& round);
 /// the borrower's `restart`, as often as it would be missed. Nothing if it cannot be lent now.
 std::optional<double> priceOf(const Round& round, ReplicaRef sleeper, Seconds restart);
 
-/// Lends the cheapest of `candidates`, and returns its price.
-std::optional<double> lendCheapest(Round& round, std::span<const ReplicaRef> candidates, Seconds restart);
+/// Lends other services' replicas on the node, cheapest first and none dearer than `limit`, until the
+/// inference replica fits there or none is left. Returns their price.
+double lendForReplica(Round& round, ReplicaRef ref, NodeId node, double limit);
 
 /// Seats a training replica on GPUs that sleeping replicas give up, the coldest first, if together they cost
 /// less than `gain`. Only training that inference could take them back from may borrow.

@@ -10,10 +10,6 @@
 namespace ebb::optimizer {
 namespace {
 
-/// A sleeping replica that is dearer than this is kept at training's expense. Otherwise services in steady
-/// use would pass a few GPUs round among themselves, with a cold start each time.
-constexpr double coldPrice = 0.05;
-
 /// How far a replica goes for a seat.
 enum class Reach { unwanted, spare, coldOrTraining, anySleeper };
 
@@ -138,7 +134,9 @@ class Serving {
     Vacated vacated;
     if (protects(node)) vacated.victims = clearForInference(round_, node, job_.priority);
     if (fits(node)) return vacated;
-    vacated.price = lendSleepers(node);
+    vacated.price =
+        lendForReplica(round_, ref_, node,
+                       reach_ == Reach::anySleeper ? std::numeric_limits<double>::infinity() : coldPrice);
     std::vector<ReplicaRef> candidates = round_.seating.on(node);
     std::erase_if(candidates, [&](const ReplicaRef& other) {
       return !yieldsToInference(round_.snapshot.jobs[other.job], job_.priority);
@@ -151,26 +149,6 @@ class Serving {
         vacated.victims.push_back(other.job);
     }
     return vacated;
-  }
-
-  double lendSleepers(NodeId node) {
-    const auto here = std::ranges::find(round_.sleepers, node, [](const auto& entry) { return entry.first; });
-    if (here == round_.sleepers.end()) return 0;
-    std::vector<ReplicaRef> lenders = here->second;
-    std::erase_if(lenders, [&](const ReplicaRef& other) {
-      return other.job == ref_.job || round_.snapshot.jobs[other.job].priority > job_.priority;
-    });
-    double total = 0;
-    while (!fits(node)) {
-      const Seating::Mark before = round_.seating.mark();
-      const auto price = lendCheapest(round_, lenders, Seconds{0});
-      if (!price || (reach_ != Reach::anySleeper && *price > coldPrice)) {
-        round_.seating.rollBack(before);
-        break;
-      }
-      total += *price;
-    }
-    return total;
   }
 
   Round& round_;
