@@ -9,7 +9,9 @@
 #include "k8s/informer.h"
 #include "sandbox/ebb_instance.h"
 #include "sandbox/gpu_map.h"
+#include "sandbox/inference_servers.h"
 #include "sandbox/programs.h"
+#include "sandbox/prometheus.h"
 #include "sandbox/trainer.h"
 #include "text/file.h"
 #include "text/numbers.h"
@@ -22,6 +24,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto nodesExample = "cluster/nodes";
+constexpr auto chat = "default/chat";
 
 void say(std::string_view lines, std::string_view indent = "") {
   for (std::size_t at = 0; at < lines.size();) {
@@ -67,16 +70,21 @@ class LiveDemo {
  private:
   std::vector<Step> steps() {
     return {
-        {"The service chat starts in the inference pool, so its node is protected.",
-         [this] { return submit("chat"); }, [](auto&, auto& now) { return now.heldBy("chat") > 0; }},
+        {"The service chat starts 4 replicas in the inference pool. It is serving, so its node is protected.",
+         [this] {
+           servers_.request(chat, 1h);
+           return submit("chat");
+         },
+         [](auto&, auto& now) { return now.heldBy("chat") == 4; }},
         {"The job imagenet asks for 2 GPUs. It scales well, so ebb gives it all that are safe to use.",
          [this] { return submit("imagenet"); }, [](auto&, auto& now) { return now.heldBy("imagenet") > 2; }},
         {"The short job cifar10 arrives. imagenet shrinks, to give it the GPUs that speed it up.",
          [this] { return submit("cifar10"); }, [](auto&, auto& now) { return now.heldBy("cifar10") > 0; }},
-        {"chat goes to sleep. It stays warm, and training takes the rest of its node.",
-         [this] { return setChat("sleep"); }, [](auto&, auto& now) { return now.heldBy("", "pool-1") < 3; }},
-        {"chat wakes up. Training leaves its node.", [this] { return setChat("running"); },
-         [](auto&, auto& now) { return now.heldBy("", "pool-1") == 3; }},
+        {"chat goes quiet, and sleeps. One replica stays warm, and ebb lends the others' GPUs to training.",
+         [this] { return quietChat(); },
+         [](auto&, auto& now) { return now.heldBy("chat") < 4 && now.heldBy("", "pool-1") == 0; }},
+        {"Requests queue up at chat. Training leaves its node, and the replicas come back.",
+         [this] { return wakeChat(); }, [](auto&, auto& now) { return now.heldBy("chat") == 4; }},
         {"cifar10 finishes, and imagenet grows back.", [this] { return finish("cifar10"); },
          [](auto& before, auto& now) { return now.heldBy("imagenet") > before.heldBy("imagenet"); }},
         {"imagenet finishes. The job speech asks for 8 GPUs, and gives only a batch size and target epochs.\n"
@@ -92,11 +100,23 @@ class LiveDemo {
     const auto kubeconfig = installChart(cluster_, options_.manifests + "/ebb.yaml");
     if (!kubeconfig) return failure(kubeconfig);
     cluster_.kubelet().addRuntime(trainingRuntime(cluster_.client(), ebb_.url("/v1/report")));
+    std::string settings =
+        "interval: 1s\nlearning: {writeInterval: 1s}\n"
+        "inference: {pollInterval: 200ms, protectTime: 2s, maxProtectTime: 2s, loadWindow: 1s, "
+        "queuePerReplica: 1}\n";
+    if (findProgram("prometheus")) {
+      say("Starting Prometheus, which scrapes the simulated vLLM servers of the service chat.");
+      if (auto started = prometheus_.start(); !started) return started;
+      settings += fmt::format("prometheus: {{url: '{}'}}\n", prometheus_.url());
+    }
+    cluster_.kubelet().addRuntime([serve = servers_.runtime()](Pod pod, Clock::time_point now) {
+      if (pod.meta.labels["app"] == "chat") pod.meta.annotations.set("sandbox.ebb.dev/server", "vllm");
+      return serve(pod, now);
+    });
     return submit(nodesExample)
         .and_then([&] {
-          return ebb_.start({.program = options_.ebbProgram,
-                             .kubeconfig = *kubeconfig,
-                             .settings = "interval: 1s\nlearning: {writeInterval: 1s}\n"});
+          return ebb_.start(
+              {.program = options_.ebbProgram, .kubeconfig = *kubeconfig, .settings = settings});
         })
         .and_then([&] { return ebb_.waitUntilReady(); });
   }
@@ -107,7 +127,19 @@ class LiveDemo {
         [&](const auto& manifest) { return cluster_.apply(manifest, file); });
   }
 
-  Result<> setChat(const std::string& state) const {
+  Result<> quietChat() {
+    servers_.finishRequests(chat);
+    return tellState("sleep");
+  }
+
+  Result<> wakeChat() {
+    servers_.request(chat, 1h, 4);
+    return tellState("running");
+  }
+
+  /// Without Prometheus, the pods say what they are doing.
+  Result<> tellState(const std::string& state) const {
+    if (prometheus_.process() != nullptr) return {};
     return cluster_.plane()
         .kubectl(
             {"annotate", "pods", "--selector=app=chat", "--overwrite", "ebb.dev/inference-state=" + state})
@@ -195,6 +227,8 @@ class LiveDemo {
 
   DemoOptions options_;
   Cluster cluster_;
+  InferenceServers servers_;
+  Prometheus prometheus_{cluster_.plane().workspace(), {.target = servers_.address()}};
   EbbInstance ebb_;
 };
 

@@ -1,10 +1,11 @@
-# An inference service. While its pod is busy, ebb keeps training off that node.
+# An inference service. While one of its pods is busy, ebb keeps training off that node. While they sleep, ebb
+# may lend all but one to training. It learns which from Prometheus, or from ebb.dev/inference-state on each pod.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: chat
 spec:
-  replicas: 1
+  replicas: 4
   selector:
     matchLabels:
       app: chat
@@ -14,8 +15,7 @@ spec:
         app: chat
       annotations:
         ebb.dev/role: inference
-        # Set this to "sleep" on a pod that is idle, and training may use the rest of its node.
-        ebb.dev/inference-state: running
+        ebb.dev/min-warm-replicas: "1"
     spec:
       schedulerName: ebb
       nodeSelector:
