@@ -16,6 +16,10 @@ constexpr std::size_t firstMeasurement = 3;
 constexpr std::size_t laterMeasurement = 5;
 constexpr double agreement = 0.05;
 constexpr int reportsToGoBack = 3;
+/// A resize takes hold only once new pods are up. Until then, for at most this many, reports are of the old
+/// size.
+constexpr int maxReportsBeforeRestart = 24;
+constexpr Seconds probePatience{1800};
 constexpr std::size_t maxLosses = 256;
 constexpr Seconds patience{600};
 /// The range of step times that progress may imply. Anything else is an edit, and no measurement.
@@ -44,7 +48,8 @@ void Tracker::beginStretch(Size size, Batch batch) {
 void Tracker::resized(Time time, Size size, Batch batch) {
   // A start from nothing includes waits that a resize does not have, such as for an image.
   const bool wasRunning = size_.workers > 0 && size.workers > 0 && last_ && stretch_.warm;
-  interrupted_.reset();
+  // Pods are bound one by one, so one resize can come as several.
+  if (size.workers == 0) interrupted_.reset();
   if (wasRunning) {
     interrupted_ = Mark{time, last_->step + std::max((time - last_->time) / lastStepTime_, 0.0)};
   }
@@ -99,7 +104,18 @@ void Tracker::report(const Report& report, const TrainingSpec& spec, Profile& pr
 
 void Tracker::sampleSpeed(const Report& report, const TrainingSpec& spec, Profile& profile) {
   const Mark mark{report.time, report.step, report.epoch};
-  if (!stretch_.first) stretch_.first = mark;
+  if (!stretch_.first && interrupted_ && last_ && stretch_.reports < maxReportsBeforeRestart) {
+    const double busyShare = (mark.step - last_->step) * report.stepTime / (mark.time - last_->time);
+    if (std::abs(busyShare - 1) < 0.3 && std::abs(report.stepTime / lastStepTime_ - 1) < 2 * agreement) {
+      ++stretch_.reports;
+      interrupted_ = mark;
+      return;
+    }
+  }
+  if (!stretch_.first) {
+    stretch_.first = mark;
+    stretch_.reports = 0;
+  }
   if (stretch_.reports++ == 0) return;
   if (!stretch_.warm) {
     // Some programs count steps within an epoch, so enough reports also end the warm-up.
@@ -193,6 +209,8 @@ void Tracker::addGradients(const Report& report, const TrainingSpec& spec, Profi
 
 void Tracker::observe(Time now, const TrainingSpec& spec, Profile& profile) {
   if (started_ && now - *started_ > patience) silent_ = true;
+  // A probe for which there is never room must not hold the job back for good.
+  if (stretch_.warm && stretch_.measured && now - stretch_.warm->time > probePatience) profiling_ = false;
   const std::optional<double> before = std::exchange(progress_, spec.progress);
   if (last_ || !before || *before == spec.progress || size_.workers == 0) return;
   progressMoved_ = now;

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <functional>
+#include <utility>
 
 #include <catch2/catch.hpp>
 
@@ -131,6 +132,31 @@ TEST_CASE("the cost of a restart is learned from resizes, and the user's figure 
   CHECK(run.forecast().restart.count() == Approx(75).margin(countsAnew ? 3.1 : 0.01));
   run.spec.restart = Seconds{5};
   CHECK(run.forecast().restart == Seconds{5});
+}
+
+TEST_CASE("reports from before the new pods are up are not taken for the new size") {
+  Run run;
+  run.resize({2});
+  run.train(10);
+  run.resize({3}, 0);
+  run.resize({4}, 0);
+  const auto truth = std::exchange(run.stepSeconds, [](Size, Batch) { return 0.55; });
+  run.train(10);
+  CHECK(run.profile.points.size() == 1);
+  run.stepSeconds = truth;
+  run.now += Seconds{12};
+  run.train(3);
+  CHECK(run.timeAt({4}) == Approx(0.3));
+  CHECK(run.forecast().restart.count() == Approx(12));
+}
+
+TEST_CASE("a probe that is not granted in half an hour is given up") {
+  Run run;
+  run.resize({4});
+  run.train(30);
+  CHECK(run.forecast().probe);
+  run.train(600);
+  CHECK_FALSE(run.forecast().probe);
 }
 
 TEST_CASE("a job that reports grows to at most twice the largest measured size") {
