@@ -149,7 +149,7 @@ CLUSTER_TEST("a service with lent replicas completes a rolling update, and its n
   const std::string old = pods("chat").front().meta.name;
   kubectl({"set", "image", "deployment/chat", "main=trainer:2"});
   kubectl({"rollout", "status", "deployment/chat", "--timeout=90s"});
-  EVENTUALLY(steadyAt("chat", 1) && steadyAt("train", 7));
+  EVENTUALLY((steadyAt("chat", 1) && steadyAt("train", 7)));
   CHECK(pods("chat").front().meta.name != old);
 
   const std::string node = pods("chat").front().node;

@@ -32,7 +32,7 @@ CLUSTER_TEST("when Prometheus fails nothing more is lent, what was lent returns,
   apply(service("chat", 4, 1));
   EVENTUALLY(steadyAt("chat", 4));
   apply(borrower().range(1, 5));
-  EVENTUALLY(steadyAt("train", 5) && steadyAt("chat", 3));
+  EVENTUALLY((steadyAt("train", 5) && steadyAt("chat", 3)));
 
   if (reason == "timeout") monitoring->prometheus.process()->signal(SIGSTOP);
   if (reason == "empty") monitoring->servers.setExport(Export::nothing);
@@ -42,7 +42,7 @@ CLUSTER_TEST("when Prometheus fails nothing more is lent, what was lent returns,
   EVENTUALLY(metric(unseen(reason)) >= 3);
   const auto lent = history.of(Change::deleted, "chat").size();
   annotate(kinds::jobs, "train", "ebb.dev/max-replicas", "8");
-  EVENTUALLY(steadyAt("chat", 4) && steadyAt("train", 4));
+  EVENTUALLY((steadyAt("chat", 4) && steadyAt("train", 4)));
   CHECK(history.of(Change::deleted, "chat").size() == lent);
   EVENTUALLY(sleepers(pods("chat")) == 0);
 
@@ -77,7 +77,7 @@ CLUSTER_TEST("a restart of ebb disturbs no training, and nothing newly sleeps be
   apply(service("chat", 4, 1));
   EVENTUALLY(steadyAt("chat", 4));
   apply(borrower());
-  EVENTUALLY(steadyAt("train", 7) && sleepers(pods("chat")) == 1);
+  EVENTUALLY((steadyAt("train", 7) && sleepers(pods("chat")) == 1));
   ebb.kill();
   const auto deleted = history.of(Change::deleted).size();
 
