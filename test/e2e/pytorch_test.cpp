@@ -1,0 +1,162 @@
+#include <cmath>
+#include <iostream>
+
+#include "test/e2e/real_pods.h"
+#include "test/support/paths.h"
+#include "text/numbers.h"
+#include "text/strings.h"
+
+using namespace ebb::test;
+using Change = PodHistory::Change;
+namespace kinds = ebb::k8s::resources;
+namespace sandbox = ebb::sandbox;
+namespace text = ebb::text;
+
+namespace {
+
+// As in the example.
+constexpr int epochs = 40;
+constexpr int stepsPerEpoch = 20;
+
+/// What train.py has printed.
+struct Transcript {
+  std::vector<int> worldSizes;
+  /// Steps at which it started again, other than the one at which it had stopped.
+  std::vector<int> jumps;
+  std::vector<double> losses;
+  int finalStep = 0;
+
+  explicit Transcript(const std::string& log) {
+    int stopped = 0;
+    for (const auto line : text::split(log, '\n')) {
+      const auto words = text::split(line, ' ');
+      const auto number = [&](std::size_t at) { return text::parseNumber(words.at(at)).value(); };
+      if (line.starts_with("starting at step ")) {
+        if (number(3) != stopped) jumps.push_back(static_cast<int>(number(3)));
+        worldSizes.push_back(static_cast<int>(number(7)));
+      }
+      if (line.starts_with("stopping at step ")) stopped = static_cast<int>(number(3));
+      if (line.starts_with("finished at step ")) finalStep = static_cast<int>(number(3));
+      if (line.starts_with("epoch ")) losses.push_back(number(3));
+    }
+  }
+};
+
+/// The shipped example on a cluster with one GPU.
+class Example : public Scenario {
+ public:
+  Example() {
+    addNodes({{.name = "a", .gpus = 1}});
+    // What the example's Dockerfile puts together.
+    const std::string pytorch = pytorchFolder();
+    runForReal(*this, {.name = "registry.example.com/train:1",
+                       .files = {{pytorch, pytorch},
+                                 {"/app/train.py", sourcePath("manifests/examples/pytorch/train.py")},
+                                 {"/app/ebb_reporter.py", sourcePath("reporter/ebb_reporter.py")}},
+                       .variables = {{"PATH", pytorch + "/bin:/usr/bin:/bin"},
+                                     {"EBB_REPORT_URL", ebb.url("/v1/report")}},
+                       .workingFolder = "/app"});
+    startEbb("interval: 2s\n");
+    apply(must(text::readFile(sourcePath("manifests/examples/pytorch/job.yaml"))));
+    provisionCheckpoints();
+    EVENTUALLY(running("train") == 1);
+    first_ = pods("train").at(0).meta;
+  }
+
+  ~Example() {
+    if (std::uncaught_exceptions() == 0) return;
+    for (const auto& pod : history.of(Change::bound, "train")) {
+      const auto log = sandbox::logFileOf(cluster.plane().workspace(), pod.meta);
+      std::cerr << "The log of " << pod.meta.name << ":\n" << sandbox::tailOf(log, 60) << "\n";
+    }
+  }
+
+  Transcript transcript() const { return Transcript{logOf(*this, first_)}; }
+
+  /// Waits until that many workers have trained together across the end of an epoch.
+  void awaitTrainingOn(int workers) {
+    const auto worldSize = [&] {
+      REQUIRE(failures("train") == 0);
+      const auto sizes = transcript().worldSizes;
+      return sizes.empty() ? 0 : sizes.back();
+    };
+    const auto began = sandbox::Clock::now();
+    EVENTUALLY(worldSize() == workers);
+    std::cout << "World size " << workers << " after " << text::formatDuration(sandbox::Clock::now() - began)
+              << '\n'
+              << std::flush;
+    const auto before = transcript().losses.size();
+    EVENTUALLY(transcript().losses.size() > before);
+    CHECK(worldSize() == workers);
+    CHECK(steadyAt("train", workers));
+  }
+
+  /// Takes away the wait that stands for a GPU, and checks that the job ends well.
+  Transcript hurryToTheEnd() {
+    for (const auto& pod : pods("train"))
+      annotate(kinds::pods, pod.meta.name, "example.com/sample-seconds", "0");
+    EVENTUALLY((hasCondition(kinds::jobs, "train", "Complete") || failures("train") > 0));
+    REQUIRE(failures("train") == 0);
+    CHECK(history.of(Change::failed).empty());
+    Transcript result = transcript();
+    CHECK(result.finalStep == epochs * stepsPerEpoch);
+    CHECK(result.jumps == std::vector<int>{});
+    REQUIRE(result.losses.size() == epochs);
+    return result;
+  }
+
+ private:
+  /// The sandbox has no storage controllers.
+  void provisionCheckpoints() {
+    apply(R"(
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: checkpoints}
+spec: {accessModes: [ReadWriteMany], capacity: {storage: 1Gi}, hostPath: {path: /checkpoints}}
+)");
+    patch(kinds::persistentVolumeClaims, "train-checkpoints",
+          "{metadata: {annotations: {pv.kubernetes.io/bind-completed: 'yes'}}, spec: {volumeName: "
+          "checkpoints}}");
+  }
+
+  ebb::k8s::ObjectMeta first_;
+};
+
+Transcript resizedRun() {
+  Example example;
+  example.apply(Workload::deployment("chat", 0).inference("running"));
+  example.awaitTrainingOn(1);
+
+  example.addNodes({{.name = "b", .gpus = 1}, {.name = "pool", .gpus = 1, .pool = true}});
+  example.awaitTrainingOn(3);
+  // Only the reporter can have told ebb how long a step takes.
+  CHECK(example.metric(example.jobSeries("ebb_job_remaining_seconds", "train")) > 0);
+
+  example.patch(kinds::deployments, "chat", "spec: {replicas: 1}");
+  example.awaitTrainingOn(2);
+  CHECK(example.placement("chat") == Placement{{"pool", 1}});
+  CHECK(example.placement("train") == Placement{{"a", 1}, {"b", 1}});
+  CHECK(example.writes("pods/eviction").empty());
+  return example.hurryToTheEnd();
+}
+
+}  // namespace
+
+TEST_CASE("PyTorch grows from 1 to 3 workers, shrinks to 2 for a service, and learns the same") {
+  if (!Scenario::available()) return;
+  const Transcript resized = resizedRun();
+  const Transcript undisturbed = Example{}.hurryToTheEnd();
+  CHECK(undisturbed.worldSizes == std::vector{1});
+  CHECK(undisturbed.losses.back() < undisturbed.losses.front() / 2);
+  CHECK(resized.losses.back() == Approx(undisturbed.losses.back()).epsilon(0.02));
+
+  // The last loss would forgive a wrong batch early on. Nothing but rounding may differ, in any epoch.
+  double largest = 0;
+  for (int epoch = 0; epoch < epochs; ++epoch)
+    largest = std::max(largest, std::abs(resized.losses[epoch] / undisturbed.losses[epoch] - 1));
+  CHECK(largest < 1e-4);
+  std::cout << fmt::format(
+      "World sizes {}: loss {}, undisturbed {}. No epoch differs by more than {:.4f}%.\n",
+      Catch::Detail::stringify(resized.worldSizes), resized.losses.back(), undisturbed.losses.back(),
+      100 * largest);
+}
