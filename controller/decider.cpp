@@ -27,6 +27,22 @@ void suspendInsteadOfResizing(const Survey& survey, Plan& plan) {
   }
 }
 
+/// A pod whose claim has no volume yet is not bound at once, although the plan says so.
+void noteVolumeWaits(Decision& decision, const ShapeCompiler& shapes) {
+  for (const Action& action : decision.plan.actions) {
+    if (action.type != ActionType::bind) continue;
+    const auto claims =
+        shapes.claimsToProvision(*decision.survey.jobs[action.job].tasks[action.task].pods[action.replica]);
+    if (claims.empty()) continue;
+    decision.plan.waiting.push_back(
+        {action.job,
+         action.task,
+         action.replica,
+         {WaitKind::blocked,
+          "a node is chosen; waiting for a volume for the claim " + claims.front()->meta.name}});
+  }
+}
+
 }  // namespace
 
 Decider::Decider(const Settings& settings, prometheus::Registry& registry, Live live)
@@ -100,6 +116,7 @@ Decision Decider::decide(const ClusterState& state, Memory& memory, Time now) {
     survey.expires = std::min(survey.expires.value_or(*next), *next);
 
   // 4. Collect what users should hear.
+  noteVolumeWaits(decision, shapes_);
   for (const Notice& notice : decision.plan.notices)
     survey.jobs[notice.job].notes.push_back({true, notice.reason, notice.message});
   for (const JobId id : survey.jobs.ids()) {

@@ -325,7 +325,7 @@ spec:
         app.kubernetes.io/instance: "ebb"
         app.kubernetes.io/version: "0.1.0"
       annotations:
-        checksum/config: "44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a"
+        checksum/config: "1be37c4922acec2cbdbf71db71deaf3a11ca27f65dd030962ea0d40229933b40"
     spec:
       serviceAccountName: ebb
       automountServiceAccountToken: true

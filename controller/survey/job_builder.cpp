@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
-#include "controller/survey/probation.h"
 #include "controller/survey/size_range.h"
+#include "controller/survey/size_rules.h"
 #include "optimizer/sizing/sizes.h"
 #include "optimizer/speed/forecaster.h"
-#include "text/strings.h"
 
 namespace ebb::controller {
 namespace {
@@ -15,10 +14,6 @@ using namespace optimizer;
 
 /// How long a pod waits for its owner to come through the watch.
 constexpr Seconds ownerGrace{30};
-/// How long a job stays at the size that its owner could make pods for.
-constexpr Seconds shortfallCapTime{600};
-
-bool isPending(const PodPointer& pod) { return pod && pod->nodeName.empty(); }
 
 class JobBuilder {
  public:
@@ -37,11 +32,7 @@ class JobBuilder {
     for (std::size_t i = 0; i < source_.tasks.size(); ++i) addTask(i);
     if (retire()) return;
     for (std::size_t i = 0; i < source_.tasks.size(); ++i) {
-      if (source_.elastic) makeResizable(i);
-      if (job_.role == Role::inference && source_.tasks[i].owner)
-        backOffAfterRevert(source_.tasks[i], job_.tasks[i]);
-      holdRoomForMissingPods(i);
-      heedSetbacks(i);
+      applySizeRules({job_, source_, i, rolls_[i], slotted_[i], ending_, id_}, surroundings_);
     }
     checkGroup();
     describe();
@@ -50,12 +41,6 @@ class JobBuilder {
   }
 
  private:
-  void note(bool warning, const char* reason, std::string message) {
-    Note added{warning, reason, std::move(message)};
-    if (std::ranges::find(source_.notes, added) == source_.notes.end())
-      source_.notes.push_back(std::move(added));
-  }
-
   void identify() {
     const TaskSource& first = source_.tasks.front();
     const k8s::ObjectMeta& meta = first.owner ? first.owner->meta : first.all.front()->meta;
@@ -78,16 +63,17 @@ class JobBuilder {
     const Annotations& annotations = source_.annotations;
     job_.role = surroundings_.roleOf(annotations, job_.space);
     if (job_.role != annotations.claimedRole()) {
-      note(true, "InferenceNotAllowed",
-           "ebb.dev/role is \"inference\"; expected training, since the setting inferenceNamespaces does not "
-           "list this namespace");
+      addNote(
+          source_, true, "InferenceNotAllowed",
+          "ebb.dev/role is \"inference\"; expected training, since the setting inferenceNamespaces does not "
+          "list this namespace");
     }
     bool unreadable = false;
     for (const TaskSource& task : source_.tasks) {
       unreadable = unreadable || task.annotations.sizingUnreadable;
       for (const std::string& problem : task.annotations.problems) {
-        note(true, "BadAnnotation",
-             problem + (task.annotations.sizingUnreadable ? "; the job runs at a fixed size" : ""));
+        addNote(source_, true, "BadAnnotation",
+                problem + (task.annotations.sizingUnreadable ? "; the job runs at a fixed size" : ""));
       }
     }
     const auto optedIn = [](const TaskSource& task) { return task.annotations.elastic(); };
@@ -97,12 +83,13 @@ class JobBuilder {
     const bool repeatsKind = std::ranges::count(source_.tasks, TaskKind::worker, &TaskSource::kind) > 1 ||
                              std::ranges::count(source_.tasks, TaskKind::ps, &TaskSource::kind) > 1;
     if (promised && repeatsKind)
-      note(false, "NotResized",
-           "ebb does not resize this job: its group has more than one owner for the same task");
+      addNote(source_, false, "NotResized",
+              "ebb does not resize this job: its group has more than one owner for the same task");
     for (std::size_t i = 0; promised && i < source_.tasks.size(); ++i) {
       const TaskSource& task = source_.tasks[i];
       if (source_.tasks[i].kind == TaskKind::other) continue;
-      if (!task.fixed.empty()) note(false, "NotResized", "ebb does not resize this job: " + task.fixed);
+      if (!task.fixed.empty())
+        addNote(source_, false, "NotResized", "ebb does not resize this job: " + task.fixed);
       source_.elastic = source_.elastic || (task.fixed.empty() && !repeatsKind);
     }
     ending_ = std::ranges::any_of(source_.tasks, hasSucceeded);
@@ -158,7 +145,7 @@ class JobBuilder {
       replica.state = own.inferenceState.value_or(InferenceState::running);
       for (const std::string& problem : own.problems) {
         if (std::ranges::find(task.annotations.problems, problem) == task.annotations.problems.end())
-          note(true, "BadAnnotation", problem);
+          addNote(source_, true, "BadAnnotation", problem);
       }
     }
     return replica;
@@ -242,157 +229,6 @@ class JobBuilder {
                       : std::ranges::all_of(task.all, [](const PodPointer& pod) { return pod->finished(); });
   }
 
-  void makeResizable(std::size_t i) {
-    TaskSource& from = source_.tasks[i];
-    Task& task = job_.tasks[i];
-    if (task.kind == TaskKind::other || !from.fixed.empty() || (from.owner && !slotted_[i])) return;
-    if (!from.owner) {
-      makeBarePodsResizable(from, task);
-      return;
-    }
-    const Seconds restart = source_.annotations.spec.restart.value_or(defaultRestart);
-    const Probation probation{
-        from,       rolls_[i],
-        input_.now, input_.settings.stallTimeout,
-        restart,    input_.lastProgress ? input_.lastProgress(source_.key) : std::nullopt};
-    surroundings_.lookAgainAt(probation.nextLook());
-    if (ending_) {
-      job_.limit = "one of its workers has succeeded";
-      if (probation.grewTooLate()) undoGrowth(task, *probation.lastGood());
-      return;
-    }
-    // Only a job that may be stopped can have such a part resized.
-    if (from.ownerPart()->restartsToResize &&
-        (!job_.preemptible || task.stop != Stop::suspend || !task.budgets.empty()))
-      return;
-    if (!setElasticRange(from, task)) {
-      note(true, "NotResized",
-           "ebb does not resize this job: its owner accepts none of the sizes that its annotations allow");
-      return;
-    }
-    task.control = Control::count;
-    if (from.owner->stop == Stop::scaleToZero && task.stop == Stop::evict) task.stop = Stop::scaleToZero;
-    pinAfterTrouble(from, task, probation);
-    backOffAfterRevert(from, task);
-  }
-
-  void makeBarePodsResizable(const TaskSource& from, Task& task) {
-    if (!ending_ && setElasticRange(from, task)) {
-      task.control = Control::subset;
-    } else if (!ending_) {
-      const int min =
-          std::max(from.annotations.minReplicas.value_or(1),
-                   from.annotations.allowedReplicas.empty() ? 1 : from.annotations.allowedReplicas.front());
-      job_.blocked = fmt::format("the group has {} of the {} pods of its minimum", task.count(), min);
-    } else {
-      job_.blocked = job_.limit = "one of the group's pods has succeeded, so no more are started";
-    }
-  }
-
-  void undoGrowth(Task& task, int size) {
-    source_.undoesGrowth = true;
-    task.control = Control::count;
-    task.min = task.max = size;
-    task.budgets.clear();
-    job_.limit = "it was ending as it grew, so the added replicas are removed";
-  }
-
-  void pinAfterTrouble(const TaskSource& from, Task& task, const Probation& probation) {
-    const ResizeHistory history = afterEdit(from.record, input_.now);
-    const std::string why = history.pinnedBecause.empty() ? probation.trouble() : history.pinnedBecause;
-    if (why.empty() || history.lastGood.empty()) return;
-    const int size = history.lastGood[from.part];
-    // A user who has since ruled that size out has the last word.
-    if (size < task.min || size > task.max || !narrow(task, size, size)) return;
-    source_.pinBecause = why;
-    job_.limit = fmt::format("{} after a resize, so it stays at its last good size", why);
-    note(true, "ResizeFailed",
-         fmt::format(
-             "{} after a resize, so it stays at {}; remove the annotation {} to let ebb resize it again", why,
-             text::counted(size, "replica"), written::history));
-  }
-
-  void backOffAfterRevert(const TaskSource& from, Task& task) {
-    const Time until = revertBackoffEnd(from.record, input_.settings, input_.now);
-    if (input_.now >= until) return;
-    surroundings_.lookAgainAt(until);
-    source_.backsOff = true;
-    if (task.control == Control::count) sizeByBindingOnly(task);
-    job_.limit = "someone put its count back, so ebb leaves the count alone for a while";
-    const int reverts = afterEdit(from.record, input_.now).reverts;
-    if (reverts == 1) {
-      note(false, "ResizeReverted",
-           "someone put the count back to the declared one, so ebb leaves it alone for a while");
-    } else {
-      note(true, "ResizeReverted",
-           fmt::format("the count has been reverted to the declared one {} times; if a GitOps tool does "
-                       "that, tell it to ignore the count",
-                       reverts));
-    }
-  }
-
-  /// Room is held for the pods that an owner should be making, but not for ever.
-  void holdRoomForMissingPods(std::size_t i) {
-    const TaskSource& from = source_.tasks[i];
-    Task& task = job_.tasks[i];
-    if (!slotted_[i] || task.suspended) return;
-    const auto isMissing = [](const Replica& replica) { return replica.pod.empty() && !replica.done; };
-    const int pods = task.count() - static_cast<int>(std::ranges::count_if(task.replicas, isMissing));
-    const std::pair key{from.owner->key(), from.part};
-    auto& shortfalls = input_.memory.shortfalls;
-    if (pods == task.count() && !shortfalls.contains(key)) return;
-    Shortfall& shortfall = shortfalls.try_emplace(key, Shortfall{input_.now, pods}).first->second;
-    if (pods == task.count() || pods != shortfall.pods || task.settling) shortfall.since = input_.now;
-    shortfall.pods = pods;
-    const Time expiry = shortfall.since + input_.settings.reservationTimeout;
-    const int firstMissing =
-        static_cast<int>(std::ranges::find_if(task.replicas, isMissing) - task.replicas.begin());
-    if (input_.now >= expiry && firstMissing == pods && task.control == Control::count &&
-        !from.owner->startsInOrder && pods >= task.min) {
-      shortfall.cap = pods;
-      shortfall.capUntil = input_.now + shortfallCapTime;
-    }
-    if (shortfall.cap && input_.now < shortfall.capUntil && task.control == Control::count &&
-        narrow(task, task.min, std::min(task.max, *shortfall.cap))) {
-      job_.limit = "its owner did not make more pods; a quota may be in the way";
-      surroundings_.lookAgainAt(shortfall.capUntil);
-    } else if (pods == task.count()) {
-      shortfalls.erase(key);
-    } else if (input_.now < expiry) {
-      surroundings_.lookAgainAt(expiry);
-    } else if (job_.gang && firstMissing < task.min && !isRunning(job_)) {
-      job_.blocked = fmt::format("only {} of the {} pods that must start together exist", pods, task.min);
-    } else {
-      for (Replica& replica : task.replicas) replica.done = replica.done || isMissing(replica);
-    }
-  }
-
-  /// Plans do without what the API server has refused, until it is time to try again.
-  void heedSetbacks(std::size_t i) {
-    if (input_.memory.setbacks.empty()) return;
-    const TaskSource& from = source_.tasks[i];
-    Task& task = job_.tasks[i];
-    const Setback* setback = from.owner ? input_.memory.setback(from.owner->key(), input_.now) : nullptr;
-    if (setback != nullptr && setback->refused) {
-      if (task.control == Control::count && !source_.undoesGrowth) sizeByBindingOnly(task);
-      if (task.stop == Stop::suspend) task.stop = Stop::never;
-      source_.backsOff = true;
-      if (task.suspended) job_.blocked = setback->message;
-      job_.limit = setback->message;
-    }
-    for (int slot = 0; slot < task.count(); ++slot) {
-      const PodPointer& pod = from.pods[slot];
-      setback = pod ? input_.memory.setback(Memory::podKey(pod->meta.uid), input_.now) : nullptr;
-      if (setback == nullptr || !setback->refused) continue;
-      if (isPending(pod)) {
-        surroundings_.block(id_, static_cast<int>(i), slot, setback->message);
-      } else {
-        task.stop = Stop::never;
-        if (task.control == Control::subset) sizeByBindingOnly(task);
-      }
-    }
-  }
-
   void checkGroup() {
     int pods = finishedPods_;
     bool pending = false;
@@ -402,8 +238,9 @@ class JobBuilder {
       pods += task.owner ? std::max(task.declared, job_.tasks[i].count())
                          : job_.tasks[i].count() + static_cast<int>(rolls_[i].succeeded.size());
       for (const PodPointer& pod : task.pods) {
-        pending = pending || isPending(pod);
-        if (isPending(pod)) newest = std::max(newest, Time{pod->meta.creationTime});
+        if (!pod || !pod->nodeName.empty()) continue;
+        pending = true;
+        newest = std::max(newest, Time{pod->meta.creationTime});
       }
     }
     if (pending && draft_.grouped && pods < draft_.groupSize && !(source_.elastic && isRunning(job_))) {

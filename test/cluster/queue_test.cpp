@@ -1,0 +1,240 @@
+#include "k8s/calls.h"
+#include "test/cluster/curves.h"
+
+using namespace ebb::test;
+using Catch::Contains;
+using Change = PodHistory::Change;
+namespace kinds = ebb::k8s::resources;
+
+namespace {
+
+constexpr auto priorityClasses = R"(
+{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 1000}
+---
+{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: polite}, value: 1000, preemptionPolicy: Never})";
+
+/// An admission policy that refuses to bind the pods whose names match, for as long as the object lives.
+class BindingBan {
+ public:
+  BindingBan(Scenario& test, const std::string& pattern) : test_{test} {
+    test.expectsRefusals = true;
+    test.apply(fmt::format(R"(
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {{name: ban}}
+spec:
+  matchConstraints:
+    resourceRules: [{{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding]}}]
+  validations: [{{expression: "!request.name.matches('{}|probe')", message: binding is banned
+  }}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {
+  {
+  name:
+    ban
+  }
+}
+spec: {{policyName: ban, validationActions: [Deny]}})",
+                           pattern));
+const auto inForce = [&] {
+  const auto bound = ebb::k8s::bindPod(test.cluster.client(), {test.space, "probe"}, "a");
+  return !bound && bound.error().message.find("banned") != std::string::npos;
+};
+EVENTUALLY(inForce());
+}
+~BindingBan() {
+  const ebb::k8s::Resource bindings{"admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding",
+                                    "validatingadmissionpolicybindings", false};
+  CHECK(ebb::k8s::remove(test_.cluster.client(), bindings.path("", "ban")));
+}
+BindingBan(const BindingBan&) = delete;
+BindingBan& operator=(const BindingBan&) = delete;
+
+private:
+Scenario & test_;
+}
+;
+
+}  // namespace
+
+CLUSTER_TEST("two gangs that each fit alone run one after the other") {
+  addNodes({{.name = "a"}});
+  apply(Workload::indexedJob("first", 3));
+  apply(Workload::indexedJob("second", 3));
+  startEbb();
+
+  EVENTUALLY(steadyAt("first", 3));
+  settle();
+  CHECK(history.of(Change::bound, "second").empty());
+  finish("first");
+  EVENTUALLY(steadyAt("second", 3));
+}
+
+CLUSTER_TEST("a gang that an admission policy refuses says so, binds no member, and blocks nothing") {
+  addNodes({{.name = "a"}});
+  {
+    const BindingBan ban{*this, "^banned-2"};
+    startEbb();
+    apply(Workload::indexedJob("banned", 4));
+    EVENTUALLY(hasEvent("banned", {"binding is banned"}));
+    apply(Workload::pod("behind"));
+    EVENTUALLY(running("behind") == 1);
+    CHECK(history.of(Change::bound, "banned").empty());
+    finish("behind");
+  }
+  EVENTUALLY(steadyAt("banned", 4));
+}
+
+CLUSTER_TEST("a gang that is half bound is completed if it can be, and otherwise rolled back") {
+  addNodes({{.name = "a", .gpus = 3}});
+  for (const auto* name : {"fits", "stuck"}) {
+    apply(Workload::indexedJob(name, 2));
+    EVENTUALLY(pods(name).size() == 2);
+    REQUIRE(ebb::k8s::bindPod(cluster.client(), {space, pods(name).front().meta.name}, "a"));
+  }
+  startEbb("gangTimeout: 1s\n");
+
+  EVENTUALLY(steadyAt("fits", 2));
+  EVENTUALLY(pods("stuck").empty());
+  finish("fits");
+  EVENTUALLY(steadyAt("stuck", 2));
+  CHECK(failures("stuck") == 0);
+}
+
+CLUSTER_TEST("higher priority suspends a gang whole, unless its policy is never to preempt") {
+  addNodes({{.name = "a"}});
+  apply(priorityClasses);
+  startEbb();
+  apply(Workload::indexedJob("low", 4));
+  EVENTUALLY(steadyAt("low", 4));
+
+  apply(Workload::pod("polite").podSpec("priorityClassName: polite"));
+  EVENTUALLY(pod("polite").waitReason == "Unschedulable");
+  CHECK(steadyAt("low", 4));
+
+  apply(Workload::pod("urgent").podSpec("priorityClassName: urgent"));
+  EVENTUALLY(running("urgent") == 1);
+  EVENTUALLY(pods("low").empty());
+  EVENTUALLY(running("polite") == 1);
+  finish("urgent");
+  finish("polite");
+  EVENTUALLY(steadyAt("low", 4));
+  CHECK(failures("low") == 0);
+  CHECK(writes("pods/eviction").empty());
+}
+
+CLUSTER_TEST("higher priority evicts the one pod that no disruption budget guards") {
+  addNodes({{.name = "a", .gpus = 2}});
+  apply(priorityClasses);
+  startEbb();
+  apply(Workload::deployment("guarded", 1));
+  apply(Workload::deployment("open", 1));
+  apply(
+      "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: guard}, spec: {minAvailable: 1, "
+      "selector: {matchLabels: {app: guarded}}}}");
+  EVENTUALLY(running("") == 2);
+  settle();
+
+  apply(Workload::pod("urgent").podSpec("priorityClassName: urgent"));
+  EVENTUALLY(running("urgent") == 1);
+  CHECK(history.of(Change::deleted, "open").size() == 1);
+  CHECK(history.of(Change::deleted, "guarded").empty());
+}
+
+CLUSTER_TEST("small jobs cannot starve a large gang, and a brief one backfills") {
+  const auto lasting = [](const std::string& name, int epochs) {
+    return Workload::indexedJob(name, 1)
+        .range(1, 1)
+        .annotate("step-seconds", "1=1")
+        .annotate("batch-size", "10")
+        .annotate("dataset-size", "1000")
+        .annotate("target-epochs", std::to_string(epochs));
+  };
+  addNodes({{.name = "a"}});
+  startEbb();
+  apply(lasting("running", 100));
+  EVENTUALLY(steadyAt("running", 1));
+  apply(Workload::indexedJob("large", 4));
+  EVENTUALLY(hasEvent("large", {"4 replicas must start together"}));
+
+  apply(lasting("slow", 1000));
+  EVENTUALLY(hasEvent("slow", {"reserved for a larger job"}));
+  CHECK(pods("slow").front().waitReason == "Queued");
+  apply(lasting("brief", 1));
+  EVENTUALLY(steadyAt("brief", 1));
+
+  finish("brief");
+  finish("running");
+  EVENTUALLY(steadyAt("large", 4));
+}
+
+CLUSTER_TEST("an elastic job carries on smaller when a node loses a GPU, is drained, or is lost") {
+  addNodes({{.name = "a", .gpus = 2}, {.name = "b", .gpus = 2}, {.name = "c", .gpus = 2}});
+  startEbb("nodeLostAfter: 0s\n");
+  apply(Workload::statefulSet("job", 6).trains(linear).range(1, 6));
+  EVENTUALLY(steadyAt("job", 6));
+  const auto patchStatus = [&](const char* node, const char* status) {
+    REQUIRE(ebb::k8s::patch(cluster.client(), kinds::nodes.path("", node, "status"),
+                            ebb::k8s::PatchType::merge, fmt::format(R"({{"status":{}}})", status)));
+  };
+
+  patchStatus("c", R"({"allocatable":{"nvidia.com/gpu":"1"}})");
+  EVENTUALLY(steadyAt("job", 5));
+  patchStatus("c", R"({"conditions":[{"type":"Ready","status":"Unknown"}]})");
+  EVENTUALLY(placement("job") == Placement{{"a", 2}, {"b", 2}});
+  kubectl({"drain", "a"});
+  EVENTUALLY((steadyAt("job", 2) && placement("job") == Placement{{"b", 2}}));
+}
+
+CLUSTER_TEST(
+    "a pod that can never fit, a gated one and one with a resource claim say why, and block nothing") {
+  addNodes({{.name = "a"}, {.name = "b"}, {.name = "pool", .gpus = 8, .pool = true}});
+  apply(Workload::pod("chat").inference("running").placedOn("pool"));
+  startEbb();
+  apply(Workload::pod("huge").gpus(6));
+  apply(Workload::pod("gated").podSpec("schedulingGates: [{name: example.com/quota}]"));
+  apply(Workload::pod("claims").podSpec("resourceClaims: [{name: gpu, resourceClaimName: gpu}]"));
+  apply(Workload::indexedJob("upside-down", 1).range(4, 2));
+  apply(Workload::pod("behind"));
+
+  EVENTUALLY(running("behind") == 1);
+  EVENTUALLY(pod("huge").waitMessage ==
+             "0/3 nodes are available: 2 insufficient nvidia.com/gpu, 1 protected for inference");
+  CHECK(pod("huge").waitReason == "Unschedulable");
+  EVENTUALLY(pod("claims").waitReason == "Blocked");
+  CHECK_THAT(pod("claims").waitMessage, Contains("resource claim"));
+  CHECK(pod("gated").waitReason == "SchedulingGated");
+  EVENTUALLY(hasEvent("upside-down", {"min-replicas", "max-replicas"}));
+
+  patch(kinds::pods, "gated", "spec: {schedulingGates: null}");
+  EVENTUALLY(running("gated") == 1);
+}
+
+CLUSTER_TEST(
+    "a claim that waits for its consumer is told the node, and the pod is bound once it has a volume") {
+  addNodes({{.name = "a"}});
+  apply(R"(
+{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: late}, provisioner: example.com/disk, volumeBindingMode: WaitForFirstConsumer}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: late, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}})");
+  startEbb();
+  apply(Workload::pod("reader").podSpec("volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"));
+
+  EVENTUALLY(get(kinds::persistentVolumeClaims, "data").annotation("volume.kubernetes.io/selected-node") ==
+             "a");
+  EVENTUALLY(hasEvent("reader", {"volume"}));
+  CHECK(pod("reader").node.empty());
+
+  apply(fmt::format(
+      "{{apiVersion: v1, kind: PersistentVolume, metadata: {{name: {0}}}, spec: {{storageClassName: late, "
+      "accessModes: [ReadWriteOnce], "
+      "capacity: {{storage: 1Gi}}, hostPath: {{path: /data}}, claimRef: {{namespace: {0}, name: data}}}}}}",
+      space));
+  patch(kinds::persistentVolumeClaims, "data",
+        fmt::format("{{metadata: {{annotations: {{pv.kubernetes.io/bind-completed: 'yes'}}}}, spec: "
+                    "{{volumeName: {}}}}}",
+                    space));
+  EVENTUALLY(running("reader") == 1);
+}

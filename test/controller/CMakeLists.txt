@@ -1,0 +1,2 @@
+ebb_tests(controller_tests LINK ebb_controller)
+add_dependencies(controller_tests ebb)

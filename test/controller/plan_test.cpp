@@ -1,0 +1,109 @@
+#include <catch2/catch.hpp>
+#include <fmt/core.h>
+
+#include "k8s/json.h"
+#include "test/support/paths.h"
+#include "test/support/shell.h"
+
+using namespace ebb::test;
+using Catch::Contains;
+using Lines = std::vector<std::string>;
+
+namespace {
+
+constexpr auto node =
+    "{apiVersion: v1, kind: Node, metadata: {name: a}, status: {allocatable: {nvidia.com/gpu: 4, cpu: 8, "
+    "pods: 110}}}";
+constexpr auto podSpec =
+    "{schedulerName: ebb, containers: [{name: c, image: i, resources: {limits: {nvidia.com/gpu: 1}}}]}";
+constexpr auto scales = "ebb.dev/max-replicas: '4', ebb.dev/step-seconds: '1=4,2=2,4=1'";
+
+std::string job(const std::string& metadata, const std::string& spec) {
+  return fmt::format(
+      "{{apiVersion: batch/v1, kind: Job, metadata: {{name: j, uid: own, {}}}, spec: {{completionMode: "
+      "Indexed, {}, template: {{spec: {}}}}}}}",
+      metadata, spec, podSpec);
+}
+
+std::string podOf(const std::string& uid, const std::string& annotations = "") {
+  return fmt::format(
+      "{{apiVersion: v1, kind: Pod, metadata: {{name: p, annotations: "
+      "{{batch.kubernetes.io/job-completion-index: '0', {}}}, "
+      "ownerReferences: [{{apiVersion: batch/v1, kind: Job, name: j, uid: {}, controller: true}}]}}, spec: "
+      "{}}}",
+      annotations, uid, podSpec);
+}
+
+/// A section of the plan for one node and these manifests, an entry a line.
+Lines planned(std::string_view section, const Lines& manifests) {
+  std::string input = node;
+  for (const auto& manifest : manifests) input += "\n---\n" + manifest;
+  const Outcome outcome = runEbb({"plan", "-f", "-", "-o", "json"}, "---\n" + input);
+  REQUIRE(outcome.err.empty());
+  ebb::k8s::JsonParser parser;
+  return parser.parse(outcome.out).value()[section].each([](ebb::k8s::JsonView entry) {
+    return entry.dump();
+  });
+}
+
+}  // namespace
+
+TEST_CASE("an owner with no pods stands for its template's") {
+  const Lines manifests{job(
+      fmt::format("annotations: {{{}, ebb.dev/batch-size: '64', ebb.dev/max-local-batch-size: '8'}}", scales),
+      "parallelism: 1, completions: 1")};
+
+  CHECK(planned("actions", manifests) ==
+        Lines{R"({"type":"resize","namespace":"default","kind":"Job","name":"j","from":1,"to":4})",
+              R"({"type":"bind","namespace":"default","pod":"j-0","node":"a"})"});
+  CHECK_THAT(
+      planned("jobs", manifests).at(0),
+      Catch::StartsWith(
+          R"({"namespace":"default","name":"j","role":"training","workers":4,"ps":0,"nodes":{"a":4},)") &&
+          Contains(R"("localBatchSize":8,"accumulationSteps":2)"));
+}
+
+TEST_CASE("a pod's own annotations never opt its owner in, nor does a reference with another UID") {
+  const std::string rigid = job("", "parallelism: 1, completions: 1");
+
+  CHECK(planned("actions", {rigid, podOf("own", scales)}) ==
+        Lines{R"({"type":"bind","namespace":"default","pod":"p","node":"a"})"});
+  CHECK_THAT(planned("warnings", {rigid, podOf("other", scales)}).at(0),
+             Contains("may not resize its owner"));
+}
+
+TEST_CASE("a job that ebb suspended is resumed, and one that its user suspended is not") {
+  constexpr auto spec = "parallelism: 1, completions: 1, suspend: true";
+
+  CHECK(planned("actions", {job("annotations: {ebb.dev/suspended: 'true'}", spec)}) ==
+        Lines{R"({"type":"resume","namespace":"default","kind":"Job","name":"j"})"});
+  CHECK(planned("actions", {job("", spec)}).empty());
+}
+
+TEST_CASE("a plan warns of a bad annotation, and of a work queue that it will not resize") {
+  CHECK(
+      planned("warnings", {job("annotations: {ebb.dev/batch-size: 2k}", "parallelism: 1, completions: 1")}) ==
+      Lines{
+          R"("job default/j: ebb.dev/batch-size is \"2k\"; expected a whole number, such as 2048; the job runs at a fixed size")"});
+  CHECK_THAT(planned("warnings",
+                     {job(fmt::format("annotations: {{{}}}", scales), "parallelism: 2, completions: 100")})
+                 .at(0),
+             Contains("completions differ"));
+}
+
+TEST_CASE("a slip in a manifest's kind is an error, and other kinds are passed over") {
+  CHECK(planned("jobs", {"{apiVersion: v1, kind: Service, metadata: {name: s}}"}).empty());
+  const Outcome slip = runEbb({"plan", "-f", "-"}, "apiVersion: batch/v1\nkind: job\nmetadata: {name: j}\n");
+
+  CHECK(slip.exitCode == 2);
+  CHECK(slip.err == "ebb: standard input:1: kind is \"job\"; expected Job\n");
+}
+
+TEST_CASE("the shipped examples plan with no warning") {
+  const Outcome outcome = runEbb(
+      {"plan", "-f", sourcePath("manifests/examples"), "-f", sourcePath("manifests/examples/cluster")});
+
+  CHECK(outcome.exitCode == 0);
+  CHECK(outcome.err.empty());
+  CHECK_THAT(outcome.out, Contains("Protected for inference: pool-1"));
+}
