@@ -3,6 +3,9 @@
 
 Usage, from the project's root: tidy.py BUILD_FOLDER CACHE_FOLDER FILE...
 No key holds the root's path, so every checkout on a machine shares the cache.
+
+Nearly all of clang-tidy's time goes to the libraries' headers, so files with the same flags are checked in
+batches, each as one translation unit. A file that does not compile beside the others is checked alone.
 """
 
 import functools
@@ -10,14 +13,21 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 TIDY = "clang-tidy-19"
 ROOT = Path.cwd().resolve()
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+# What an unnamed namespace declares.
+PRIVATE = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
+DECLARED = re.compile(r"^(?=[a-zA-Z])[^(={\n]*?(\w+)(?:\[\w*\])? ?(?:[(={;]|: |final)", re.MULTILINE)
+COMPILE_ERROR = re.compile(r"^(\S+?):\d+:\d+: error: .*\[clang-diagnostic-", re.MULTILINE)
+BATCH_SIZE = 14
 LIBRARY_FOLDERS = [Path("/usr/include"), Path("/usr/include/eigen3"), Path("/usr/local/include")]
 
 
@@ -67,6 +77,43 @@ def sources_for(files: list[Path], compiled: list[Path]) -> list[Path]:
     return chosen
 
 
+def flags_of(command: str) -> tuple[str, ...]:
+    """A compile command without its source and its output."""
+    words = shlex.split(command)
+    return tuple(words[1 : words.index("-o")])
+
+
+def batches_of(sources: list[Path], commands: dict[Path, str]) -> list[list[Path]]:
+    """Groups files that have the same flags and share no private name."""
+    groups: dict[object, list[tuple[list[Path], set[str]]]] = {}
+    for source in sources:
+        text = source.read_text(errors="replace")
+        names = {name for block in PRIVATE.findall(text) for name in DECLARED.findall(block)}
+        alone = source if re.search(r"^(#define|int main)", text, re.MULTILINE) else None
+        group = groups.setdefault((flags_of(commands[source]), alone), [])
+        for files, taken in group:
+            if len(files) < BATCH_SIZE and not names & taken:
+                files.append(source)
+                taken |= names
+                break
+        else:
+            group.append(([source], names))
+    return sorted((files for group in groups.values() for files, _ in group), key=len, reverse=True)
+
+
+def run_tidy(batch: list[Path], flags: tuple[str, ...], build: Path) -> tuple[bool, str]:
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp", dir=build) as unit:
+        unit.writelines(f'#include "{source}"\n' for source in batch)
+        unit.flush()
+        source = batch[0] if len(batch) == 1 else unit.name
+        # Templates that nothing instantiates, which is most of the libraries, are then not parsed.
+        # The compiler has given its own warnings already.
+        lazy = ["-fdelayed-template-parsing", "-w"]
+        command = [TIDY, "--quiet", f"--config-file={ROOT}/.clang-tidy", str(source), "--", *flags, *lazy]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+    return result.returncode == 0, result.stdout + result.stderr
+
+
 def main(build: Path, cache: Path, files: list[Path]) -> int:
     entries = json.loads((build / "compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
@@ -77,19 +124,25 @@ def main(build: Path, cache: Path, files: list[Path]) -> int:
     print(f"clang-tidy: {len(waiting)} of {len(stamps)} files to check", file=sys.stderr)
     cache.mkdir(parents=True, exist_ok=True)
 
-    def passes(source: Path) -> bool:
-        # libstdc++ 12 calls functions that it has deprecated itself. The compiler still warns of ours.
-        command = [TIDY, "--quiet", "--extra-arg=-Wno-deprecated-declarations", "-p", str(build), str(source)]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-        if result.returncode == 0:
-            stamps[source].touch()
-        else:
-            print(result.stdout + result.stderr, end="", flush=True)
-        return result.returncode == 0
+    def passes(batch: list[Path]) -> bool:
+        passed, output = run_tidy(batch, flags_of(commands[batch[0]]), build)
+        if passed:
+            for source in batch:
+                stamps[source].touch()
+            return True
+        broken = {Path(name).resolve() for name in COMPILE_ERROR.findall(output)}
+        if len(batch) == 1 or not broken:
+            print(output, end="", flush=True)
+            return False
+        apart = [source for source in batch if source in broken] or batch
+        parts = [[source] for source in apart] + [[source for source in batch if source not in apart]]
+        return all([passes(part) for part in parts if part])
 
     with ThreadPoolExecutor(int(os.environ.get("JOBS") or len(os.sched_getaffinity(0)))) as pool:
-        return 0 if all(list(pool.map(passes, waiting))) else 1
+        return 0 if all(list(pool.map(passes, batches_of(waiting, commands)))) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2]), [Path(name).resolve() for name in sys.argv[3:]]))
+    sys.exit(
+        main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]), [Path(name).resolve() for name in sys.argv[3:]])
+    )

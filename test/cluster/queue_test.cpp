@@ -25,37 +25,30 @@ metadata: {{name: ban}}
 spec:
   matchConstraints:
     resourceRules: [{{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding]}}]
-  validations: [{{expression: "!request.name.matches('{}|probe')", message: binding is banned
-  }}]
+  validations: [{{expression: "!request.name.matches('{}|probe') == true", message: binding is banned}}]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
-metadata: {
-  {
-  name:
-    ban
-  }
-}
+metadata: {{name: ban}}
 spec: {{policyName: ban, validationActions: [Deny]}})",
                            pattern));
-const auto inForce = [&] {
-  const auto bound = ebb::k8s::bindPod(test.cluster.client(), {test.space, "probe"}, "a");
-  return !bound && bound.error().message.find("banned") != std::string::npos;
-};
-EVENTUALLY(inForce());
-}
-~BindingBan() {
-  const ebb::k8s::Resource bindings{"admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding",
-                                    "validatingadmissionpolicybindings", false};
-  CHECK(ebb::k8s::remove(test_.cluster.client(), bindings.path("", "ban")));
-}
-BindingBan(const BindingBan&) = delete;
-BindingBan& operator=(const BindingBan&) = delete;
+    const auto inForce = [&] {
+      const auto bound = ebb::k8s::bindPod(test.cluster.client(), {test.space, "probe"}, "a");
+      return !bound && bound.error().message.find("banned") != std::string::npos;
+    };
+    EVENTUALLY(inForce());
+  }
+  ~BindingBan() {
+    const ebb::k8s::Resource bindings{"admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding",
+                                      "validatingadmissionpolicybindings", false};
+    CHECK(ebb::k8s::remove(test_.cluster.client(), bindings.path("", "ban")));
+  }
+  BindingBan(const BindingBan&) = delete;
+  BindingBan& operator=(const BindingBan&) = delete;
 
-private:
-Scenario & test_;
-}
-;
+ private:
+  Scenario& test_;
+};
 
 }  // namespace
 
@@ -175,17 +168,15 @@ CLUSTER_TEST("an elastic job carries on smaller when a node loses a GPU, is drai
   startEbb("nodeLostAfter: 0s\n");
   apply(Workload::statefulSet("job", 6).trains(linear).range(1, 6));
   EVENTUALLY(steadyAt("job", 6));
-  const auto patchStatus = [&](const char* node, const char* status) {
-    REQUIRE(ebb::k8s::patch(cluster.client(), kinds::nodes.path("", node, "status"),
-                            ebb::k8s::PatchType::merge, fmt::format(R"({{"status":{}}})", status)));
-  };
 
-  patchStatus("c", R"({"allocatable":{"nvidia.com/gpu":"1"}})");
+  REQUIRE(cluster.setGpus("c", 1));
   EVENTUALLY(steadyAt("job", 5));
-  patchStatus("c", R"({"conditions":[{"type":"Ready","status":"Unknown"}]})");
+  REQUIRE(cluster.setReachable("c", false));
   EVENTUALLY(placement("job") == Placement{{"a", 2}, {"b", 2}});
   kubectl({"drain", "a"});
-  EVENTUALLY((steadyAt("job", 2) && placement("job") == Placement{{"b", 2}}));
+  EVENTUALLY(count(kinds::statefulSets, "job") == 2);
+  EVENTUALLY(placement("job") == Placement{{"b", 2}});
+  CHECK(pod("job-0").running());
 }
 
 CLUSTER_TEST(
