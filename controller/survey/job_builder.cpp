@@ -49,6 +49,8 @@ class JobBuilder {
     // A group of bare pods keeps its first pod longest.
     const std::string& uid = !first.owner && meta.controller ? meta.controller->uid : meta.uid;
     source_.key = uid.empty() ? source_.subject.kind + '/' + meta.key() : uid;
+    // One controller may have several groups.
+    if (!first.owner && meta.controller && draft_.grouped) source_.key += '/' + job_.name;
 
     k8s::StringMap merged;
     for (TaskSource& task : source_.tasks) {

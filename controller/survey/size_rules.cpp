@@ -131,7 +131,7 @@ class SizeRules {
     if (!slotted_ || task_.suspended) return;
     const auto isMissing = [](const Replica& replica) { return replica.pod.empty() && !replica.done; };
     const int pods = task_.count() - static_cast<int>(std::ranges::count_if(task_.replicas, isMissing));
-    const std::pair key{from_.owner->key(), from_.part};
+    const std::pair key{from_.owner->meta.uid + from_.owner->key(), from_.part};
     auto& shortfalls = input_.memory.shortfalls;
     if (pods == task_.count() && !shortfalls.contains(key)) return;
     Shortfall& shortfall = shortfalls.try_emplace(key, Shortfall{input_.now, pods}).first->second;

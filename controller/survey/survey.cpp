@@ -1,5 +1,7 @@
 #include "controller/survey/survey.h"
 
+#include <set>
+
 #include "controller/survey/job_builder.h"
 
 namespace ebb::controller {
@@ -22,6 +24,18 @@ PlacementObjects placementObjects(const ClusterState& state, const Survey& surve
   return objects;
 }
 
+void forgetDepartedOwners(const std::vector<Draft>& drafts, Memory& memory) {
+  if (memory.shortfalls.empty()) return;
+  std::set<std::string> owners;
+  for (const Draft& draft : drafts) {
+    for (const TaskSource& task : draft.tasks) {
+      // The pods of a suspended owner are not late.
+      if (task.owner && !task.owner->suspended) owners.insert(task.owner->meta.uid + task.owner->key());
+    }
+  }
+  std::erase_if(memory.shortfalls, [&](const auto& entry) { return !owners.contains(entry.first.first); });
+}
+
 }  // namespace
 
 Survey takeSurvey(const SurveyInput& input) {
@@ -29,6 +43,7 @@ Survey takeSurvey(const SurveyInput& input) {
   Surroundings surroundings{input, survey};
   std::vector<PodPointer> foreign;
   std::vector<Draft> drafts = draftJobs(input.state, input.settings, foreign);
+  forgetDepartedOwners(drafts, input.memory);
   input.shapes.begin(placementObjects(input.state, survey, drafts));
   for (const PodPointer& pod : foreign) surroundings.addForeign(pod);
   for (Draft& draft : drafts) addJob(std::move(draft), surroundings, survey);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "k8s/calls.h"
 #include "test/cluster/curves.h"
 
@@ -228,4 +230,35 @@ CLUSTER_TEST(
                     "{{volumeName: {}}}}}",
                     space));
   EVENTUALLY(running("reader") == 1);
+}
+
+CLUSTER_TEST("room is held for pods that do not appear, but only for a while") {
+  addNodes({{.name = "a"}});
+  startEbb("reservationTimeout: 1s\n");
+  // The API server refuses these pods, since their priority class does not exist.
+  apply(Workload::indexedJob("absent", 4).podSpec("priorityClassName: missing"));
+  EVENTUALLY(get(kinds::jobs, "absent").annotation("ebb.dev/status").find("only 0 of the 4 pods") !=
+             std::string::npos);
+
+  apply(Workload::pod("behind"));
+  EVENTUALLY(running("behind") == 1);
+}
+
+CLUSTER_TEST("a job that never becomes ready after it has grown goes back to its last good size") {
+  addNodes({{.name = "a", .gpus = 2}});
+  startEbb("stallTimeout: 10s\n");
+  apply(elasticJob("stalls", 2));
+  EVENTUALLY(steadyAt("stalls", 2));
+  settle();
+
+  addNodes({{.name = "b", .gpus = 1}});
+  EVENTUALLY(steadyAt("stalls", 3));
+  const auto added = std::ranges::max(pods("stalls"), {}, &PodState::index);
+  REQUIRE(ebb::k8s::patch(cluster.client(), kinds::pods.path(space, added.meta.name, "status"),
+                          ebb::k8s::PatchType::strategic,
+                          R"({"status":{"conditions":[{"type":"Ready","status":"False"}]}})"));
+
+  EVENTUALLY(hasEvent("stalls", {"it stalled"}));
+  EVENTUALLY(steadyAt("stalls", 2));
+  CHECK(failures("stalls") == 0);
 }
