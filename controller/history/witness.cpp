@@ -49,7 +49,7 @@ void Witness::observe(const HistoryJob& job) {
   });
   interrupted_ = interrupted_ || lost > 0 || (wasBegun && !ending_ && size != size_);
   if (!ending_) size_ = size;
-  interrupted_ = interrupted_ || (wasBegun && job.disturbed && !disturbed_);
+  interrupted_ = interrupted_ || (wasBegun && !ending_ && job.disturbed && !disturbed_);
   disturbed_ = job.disturbed;
 }
 

@@ -13,8 +13,9 @@ namespace {
 
 constexpr int rounds = 24;
 constexpr std::pair<const char*, const char*> parameters[] = {
-    {"nthread", "1"}, {"verbosity", "0"}, {"objective", "reg:squarederror"}, {"base_score", "0"},
-    {"eta", "0.35"},  {"max_depth", "4"}, {"min_child_weight", "2"},         {"tree_method", "exact"}};
+    {"nthread", "1"},          {"verbosity", "0"},      {"objective", "reg:squarederror"},
+    {"base_score", "0"},       {"eta", "0.35"},         {"max_depth", "4"},
+    {"min_child_weight", "2"}, {"tree_method", "hist"}, {"max_bin", "32"}};
 
 using Handle = std::unique_ptr<void, int (*)(void*)>;
 
