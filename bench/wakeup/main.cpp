@@ -197,18 +197,14 @@ class Bench {
   PageServer prometheus_{[this](const std::string&) { return answer(); }};
   EbbInstance ebb_{cluster_.plane().workspace()};
   k8s::Informer pods_{
-      cluster_.client(),
-      k8s::resources::pods,
-      {},
+      cluster_.client(), k8s::resources::pods,
       k8s::InformerHandler<k8s::Pod>{.upsert =
                                          [this](const auto& pod) {
                                            see(*pod);
                                            if (pod->finished()) stopwatch_.note(&Moments::gpuFree);
                                          },
                                      .remove = [this](const auto&) { stopwatch_.note(&Moments::gpuFree); }}};
-  k8s::Informer deployments_{cluster_.client(),
-                             k8s::resources::deployments,
-                             {},
+  k8s::Informer deployments_{cluster_.client(), k8s::resources::deployments,
                              k8s::InformerHandler<k8s::Workload>{.upsert = [this](const auto& deployment) {
                                if (deployment->replicas == 1) stopwatch_.note(&Moments::firstWrite);
                              }}};
