@@ -136,7 +136,8 @@ def main(build: Path, cache: Path, files: list[Path]) -> int:
             return False
         apart = [source for source in batch if source in broken] or batch
         parts = [[source] for source in apart] + [[source for source in batch if source not in apart]]
-        return all([passes(part) for part in parts if part])
+        outcomes = [passes(part) for part in parts if part]
+        return all(outcomes)
 
     with ThreadPoolExecutor(int(os.environ.get("JOBS") or len(os.sched_getaffinity(0)))) as pool:
         return 0 if all(list(pool.map(passes, batches_of(waiting, commands)))) else 1
