@@ -50,12 +50,16 @@ def read_annotations(file: Path) -> dict[str, str]:
     return {key: value.strip('"') for key, _, value in lines}
 
 
+def at_planned_size(annotations: dict[str, str]) -> bool:
+    """False while new pods are still starting, or the file is behind a resize."""
+    workers = os.environ["GROUP_WORLD_SIZE"]
+    return annotations.get("ebb.dev/replicas", workers) == workers
+
+
 def largest_pass(annotations: dict[str, str]) -> int:
     """The most samples to put through the model at once."""
-    # The file can be a minute behind a resize, so ebb's figure counts only if it is for this size.
-    if annotations.get("ebb.dev/replicas") == os.environ["GROUP_WORLD_SIZE"]:
-        with contextlib.suppress(KeyError):
-            return int(annotations["ebb.dev/local-batch-size"])
+    if at_planned_size(annotations) and "ebb.dev/local-batch-size" in annotations:
+        return int(annotations["ebb.dev/local-batch-size"])
     return int(annotations["ebb.dev/max-local-batch-size"])
 
 
@@ -194,7 +198,9 @@ def train(options: argparse.Namespace, device: torch.device) -> bool:
             optimizer.step()
             progress.step += 1
             progress.loss_sum += loss
-            reporter.step(progress.step / steps_per_epoch, loss, step=progress.step)
+            # ebb would take the speed of the old size for that of the new.
+            if at_planned_size(annotations):
+                reporter.step(progress.step / steps_per_epoch, loss, step=progress.step)
             if progress.step % steps_per_epoch == 0:
                 say(f"epoch {epoch + 1} loss {float(progress.loss_sum) / steps_per_epoch:.6f}")
                 progress.loss_sum = 0.0
