@@ -50,6 +50,8 @@ class Reporter:
         self._url = url or os.environ.get("EBB_REPORT_URL") or "http://ebb.ebb-system.svc:8080/v1/report"
         self._token_file = token_file or os.environ.get("EBB_TOKEN_FILE") or "/var/run/secrets/ebb.dev/token"
         self._enabled = os.environ.get("RANK", "0") == "0" and os.path.exists(self._token_file)
+        # torchrun starts the program anew at each size, and keeps the old one running until new pods join.
+        self._replicas = os.environ.get("GROUP_WORLD_SIZE")
         self._steps = 0
         # Replaced whole by `step`, so that the thread needs no lock that training could wait for.
         self._latest: tuple[int, float, dict[str, Any]] | None = None
@@ -78,6 +80,7 @@ class Reporter:
             values = {
                 "step": self._steps if step is None else step,
                 "epoch": epoch,
+                "replicas": self._replicas,
                 "loss": loss,
                 "syncSeconds": sync_seconds,
                 "gradSqr": grad_sqr,

@@ -12,6 +12,8 @@ using optimizer::Time;
 
 /// Progress alone is written this many times less often than what has been learned.
 constexpr double progressIntervals = 30;
+/// After this long, a job that still names another size is taken to count its replicas differently.
+constexpr optimizer::Seconds longestJoin{900};
 
 bool news(const Model& before, const Model& after) {
   if (!before.profile) return true;
@@ -145,7 +147,10 @@ const TrainingJob* Knowledge::jobOf(const std::string& podUid) const {
 
 void Knowledge::report(const std::string& key, optimizer::Report report) {
   Job& job = jobs_.at(key);
-  report.size = job.facts.size;
+  // Until new pods have joined, a job trains on at its old size. That is progress, and no sample of speed.
+  const bool joining = report.size.workers > 0 && report.size.workers != job.facts.size.workers &&
+                       report.time - job.facts.changed < longestJoin;
+  report.size = joining ? optimizer::Size{} : job.facts.size;
   report.batch = job.facts.batch;
   job.tracker.report(report, job.facts.spec, job.workload->second.profile);
   job.workload->second.progressUnwritten = true;

@@ -16,14 +16,15 @@ struct Field {
   bool required = false;
 };
 
-constexpr std::array<Field, 8> fields{{{"step", 0, 1e13, true},
+constexpr std::array<Field, 9> fields{{{"step", 0, 1e13, true},
                                        {"epoch", 0, 1e6, true},
                                        {"stepSeconds", 1e-6, 86400, true},
                                        {"syncSeconds", 0, 86400},
                                        {"loss", 0, 1e12},
                                        {"datasetSize", 1, 1e14},
                                        {"gradSqr", 0, 1e15},
-                                       {"gradVar", 0, 1e15}}};
+                                       {"gradVar", 0, 1e15},
+                                       {"replicas", 1, 1e6}}};
 
 }  // namespace
 
@@ -49,7 +50,7 @@ Result<ReportBody> parseReport(std::string_view json) {
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (fields[i].required && !values[i]) return fail("{} is missing; expected a number", fields[i].name);
   }
-  const auto& [step, epoch, stepSeconds, syncSeconds, loss, datasetSize, gradSqr, gradVar] = values;
+  const auto& [step, epoch, stepSeconds, syncSeconds, loss, datasetSize, gradSqr, gradVar, replicas] = values;
   if (syncSeconds > stepSeconds) {
     return fail("syncSeconds is {:g}; expected at most stepSeconds, of which it is a part", *syncSeconds);
   }
@@ -70,6 +71,7 @@ Result<ReportBody> parseReport(std::string_view json) {
                   .ns = (*root)["namespace"].string(),
                   .job = (*root)["job"].string(),
                   .pod = (*root)["pod"].string()};
+  body.report.size.workers = static_cast<int>(replicas.value_or(0));
   if (syncSeconds) body.report.syncTime = optimizer::Seconds{*syncSeconds};
   if (const auto problem = parser.problem())
     return fail("{} {}", k8s::formatPath(problem->path), problem->cause);

@@ -9,7 +9,7 @@
 namespace ebb::controller {
 
 struct ReportBody {
-  /// Without its time, size and batch.
+  /// Without its time and batch. Its size is the workers that the sender says it has, or none.
   optimizer::Report report;
   /// Whom the sender says that it speaks for, if it says.
   std::string ns;

@@ -124,6 +124,7 @@ CLUSTER_TEST(
   };
   EVENTUALLY(std::ranges::count(measuredSizes(*this), ',') >= 2);
   EVENTUALLY((nearBest() && (settle(), nearBest())));
+  CHECK_THAT(events("good") + events("poor"), Contains("being measured"));
   CHECK(failures("good") + failures("poor") == 0);
   CHECK_THAT(kubectl({"get", "workloadprofiles"}), Contains("SIZES") && Contains("RESTART-SECONDS"));
 
@@ -133,13 +134,12 @@ CLUSTER_TEST(
   startEbb(quickWrites);
   // Alone on eight GPUs, a job of which nothing was known would take them all.
   apply(peaksAtTwo.hideIn(plainJob("again", "poor")));
-  const auto remaining = [&] { return metric(jobSeries("ebb_job_remaining_seconds", "again")); };
-  EVENTUALLY((running("again") > 0 && remaining() > 0));
-  const double atFirst = remaining();
-  EVENTUALLY(remaining() < atFirst - 4);
-  const int size = count(kinds::jobs, "again");
-  CHECK((size >= 1 && size <= 3));
-  CHECK(std::ssize(history.of(Change::bound, "again")) == size);
+  const std::string uid = get(kinds::jobs, "again")["metadata"]["uid"].string();
+  const std::string trained = "jsonpath={.items[*].spec.jobs[?(@.epoch>0.2)].key}";
+  EVENTUALLY(kubectl({"get", "workloadprofiles", "-o", trained}).find(uid) != std::string::npos);
+  CHECK(history.of(Change::bound, "again").size() <= 3);
+  CHECK(count(kinds::jobs, "again") >= 2);
+  CHECK_THAT(events("again"), !Contains("being measured"));
 }
 
 namespace {

@@ -88,6 +88,27 @@ TEST_CASE("what is learned stays within a namespace and a type of GPU") {
   }
 }
 
+TEST_CASE("a report that names another size than is bound counts as progress, and not as speed") {
+  Situation s;
+  s.job.changed = s.now;
+  s.cycle();
+  const auto reportTen = [&](int replicas, double seconds) {
+    for (int i = 0; i < 10; ++i) {
+      optimizer::Report report =
+          parseReport(fmt::format(R"({{"step":{},"epoch":0,"stepSeconds":{},"replicas":{}}})", s.step += 10,
+                                  seconds, replicas))
+              ->report;
+      report.time = s.now;
+      s.knowledge.report(s.job.key, report);
+    }
+  };
+  reportTen(1, 0.8);
+  CHECK(s.knowledge.lastProgress(s.job.key) == s.now);
+  CHECK(s.knowledge.takeWrites(s.now, true).empty());
+  reportTen(4, 0.25);
+  CHECK(s.cycle().curve->at({4}).time.count() == Approx(0.25));
+}
+
 TEST_CASE("writes are coalesced, and a failed one is made again") {
   Situation s;
   s.train(10);

@@ -77,6 +77,7 @@ class ReporterTest(unittest.TestCase):
         self.token = pathlib.Path(folder.name) / "token"
         self.token.write_text("first\n")
         settings = {"EBB_REPORT_URL": self.server.url, "EBB_TOKEN_FILE": str(self.token), "RANK": "0"}
+        settings["GROUP_WORLD_SIZE"] = "2"
         environment = mock.patch.dict(os.environ, settings)
         environment.start()
         for cleanup in (folder.cleanup, environment.stop, self.server.server_close, self.server.shutdown):
@@ -105,6 +106,7 @@ class ReporterTest(unittest.TestCase):
         self.assertEqual((path, authorization), ("/v1/report", "Bearer first"))
         self.assertGreaterEqual(body.pop("stepSeconds"), 0.002)
         self.assertGreaterEqual(body.pop("step"), 2)
+        self.assertEqual(body.pop("replicas"), 2)
         self.assertEqual(body, {"epoch": 3, "loss": 0.5, "datasetSize": 50000, "gradSqr": 1, "gradVar": 8})
         self.train_until(lambda: None, lambda: reporter.shape)
         self.assertEqual(reporter.shape, {"replicas": 4, "localBatchSize": 64})
@@ -131,7 +133,7 @@ class ReporterTest(unittest.TestCase):
                 )
                 body = self.next_request(step)[2]
                 reporter.close()
-                self.assertEqual(set(body), {"step", "epoch", "stepSeconds", "datasetSize"})
+                self.assertEqual(set(body), {"step", "epoch", "stepSeconds", "datasetSize", "replicas"})
 
     def test_training_goes_on_while_the_server_does_not_answer(self) -> None:
         self.server.may_reply.clear()
