@@ -223,6 +223,12 @@ SpeedModel::SpeedModel(SyncMode mode, std::span<const SpeedSample> samples) : mo
   Fit fit{mode, samples};
   const Parameters parameters = fit.solve();
   values_ = valuesOf(parameters.data());
+  if (mode == SyncMode::allreduce &&
+      std::ranges::all_of(samples, [](const SpeedSample& sample) { return sample.layout.nodes == 1; })) {
+    // Until it has been measured, the network across nodes is no faster than that within one.
+    values_[4] = std::max(values_[4], values_[2]);
+    values_[5] = std::max(values_[5], values_[3]);
+  }
   covariance_ = fit.covariance(parameters);
   for (const SpeedSample& sample : samples) {
     const double ratio = sample.step / fitted(sample.layout);

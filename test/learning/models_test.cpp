@@ -114,6 +114,14 @@ TEST_CASE("one sample is enough, and its time waiting for the network tells two 
   CHECK(speedupOfDoubling(0.8) < 1.1);
 }
 
+TEST_CASE("a job that is slowed by the network within a node is not expected to do better across nodes") {
+  const std::vector<SpeedSample> samples{{{1, 0, 1, 40, 6}, Seconds{0.32}},
+                                         {{2, 0, 1, 40, 3}, Seconds{0.18}},
+                                         {{3, 0, 1, 40, 2}, Seconds{0.147}}};
+  const SpeedModel model{SyncMode::allreduce, samples};
+  CHECK(model.fitted({6, 0, 2, 40}) >= model.fitted({6, 0, 1, 40}));
+}
+
 TEST_CASE("any samples at all give finite, positive predictions") {
   std::mt19937 random{7};
   const auto anyLayout = [&] {
