@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "k8s/calls.h"
+
 namespace ebb::controller {
 namespace {
 
@@ -43,23 +45,27 @@ std::vector<std::shared_ptr<const T>> convertAll(const std::vector<std::shared_p
   return converted;
 }
 
+/// The server says "forbidden" before it says "not found", so a refusal proves nothing.
+bool isNotInstalled(const k8s::Client& client, const k8s::Resource& resource, const k8s::ApiError& error) {
+  if (!error.notFound() && error.status != 403) return false;
+  const auto served = k8s::discover(client, resource.apiVersion, resource.kind);
+  return served && !*served;
+}
+
 /// Lists the kinds that `wanted` takes.
 Result<ClusterState> fetch(const k8s::Client& client, const Settings& settings, const std::string& space,
                            const std::function<bool(const ClusterState&, const k8s::Resource&)>& wanted) {
   ClusterState state;
   Result<> outcome;
-  forEachKind(
-      state, settings,
-      [&]<typename Read, typename T>(const k8s::Resource& resource, Store<T>& store,
-                                     const Convert<Read, T>& convert) {
-        if (!outcome || !wanted(state, resource)) return;
-        const auto objects = k8s::list<Read>(client, resource, {.ns = space});
-        if (objects) store.replace(convertAll(*objects, convert));
-        // Only a custom kind, whose group has a dot, may be missing.
-        if (objects || (objects.error().notFound() && resource.apiVersion.find('.') != std::string::npos))
-          return;
-        outcome = fail("cannot list {}: {}", resource.plural, objects.error().message);
-      });
+  forEachKind(state, settings,
+              [&]<typename Read, typename T>(const k8s::Resource& resource, Store<T>& store,
+                                             const Convert<Read, T>& convert) {
+                if (!outcome || !wanted(state, resource)) return;
+                const auto objects = k8s::list<Read>(client, resource, {.ns = space});
+                if (objects) store.replace(convertAll(*objects, convert));
+                if (objects || isNotInstalled(client, resource, objects.error())) return;
+                outcome = fail("cannot list {}: {}", resource.plural, objects.error().message);
+              });
   if (!outcome) return failure(outcome);
   return state;
 }

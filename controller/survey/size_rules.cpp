@@ -65,6 +65,12 @@ class SizeRules {
               "ebb does not resize this job: its owner accepts none of the sizes that its annotations allow");
       return;
     }
+    if (const int most = from_.ownerPart()->most; most < from_.annotations.maxReplicas) {
+      addNote(source_, false, "RangeLimited",
+              fmt::format("ebb.dev/max-replicas is {}, but the owner runs at most {}; raise its completions "
+                          "or its elasticPolicy, or make the Job Indexed",
+                          *from_.annotations.maxReplicas, most));
+    }
     task_.control = Control::count;
     if (from_.owner->stop == Stop::scaleToZero && task_.stop == Stop::evict) task_.stop = Stop::scaleToZero;
     pinAfterTrouble(probation);

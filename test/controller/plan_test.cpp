@@ -91,6 +91,13 @@ TEST_CASE("a plan warns of a bad annotation, and of a work queue that it will no
              Contains("completions differ"));
 }
 
+TEST_CASE("a Job whose completions keep it below its maximum is told so") {
+  std::string plain = job(fmt::format("annotations: {{{}}}", scales), "parallelism: 1, completions: 1");
+  plain.insert(plain.find("Indexed"), "Non");
+
+  CHECK_THAT(planned("warnings", {plain}).at(0), Contains("max-replicas is 4, but the owner runs at most 1"));
+}
+
 TEST_CASE("a slip in a manifest's kind is an error, and other kinds are passed over") {
   CHECK(planned("jobs", {"{apiVersion: v1, kind: Service, metadata: {name: s}}"}).empty());
   const Outcome slip = runEbb({"plan", "-f", "-"}, "apiVersion: batch/v1\nkind: job\nmetadata: {name: j}\n");
