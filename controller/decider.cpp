@@ -4,6 +4,7 @@
 
 #include "controller/advice.h"
 #include "controller/history/history.h"
+#include "optimizer/sizing/sizes.h"
 
 namespace ebb::controller {
 namespace {
@@ -82,8 +83,14 @@ void Decider::addForecasts(Survey& survey) {
     jobs.push_back(trainingJob(survey, id));
   }
   std::vector<Forecast> forecasts = learner_->forecasts(survey.snapshot.now, jobs);
-  for (std::size_t i = 0; i < ids.size(); ++i)
-    survey.snapshot.jobs[ids[i]].forecast = std::move(forecasts[i]);
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    Job& job = survey.snapshot.jobs[ids[i]];
+    job.forecast = std::move(forecasts[i]);
+    // A probe at the bound size asks to hold still. While a growth is being bound, that means to finish it.
+    std::optional<Size>& probe = job.forecast.probe;
+    if (probe && probe->workers == jobs[i].size.workers && probe->ps == jobs[i].size.ps)
+      probe = currentSize(job);
+  }
 }
 
 Decision Decider::decide(const ClusterState& state, Memory& memory, Time now) {

@@ -115,7 +115,8 @@ class JobWrites {
         if (action.type == ActionType::resize) {
           change.counts[target.part] = action.to;
           deeds.push_back(deed("resize", owner.reference(), "Resized",
-                               fmt::format("resized from {} to {}", action.from, action.to)));
+                               fmt::format("resized from {} to {}{}", action.from, action.to,
+                                           action.to > action.from ? ", and no further" : "")));
         } else if (!change.suspended) {
           change.suspended = action.type == ActionType::suspend;
           deeds.push_back(*change.suspended
