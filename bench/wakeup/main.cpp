@@ -24,8 +24,9 @@ namespace {
 using namespace sandbox;
 using Milliseconds = std::chrono::duration<double, std::milli>;
 
-/// Without protect times, holds or prices, the replica is lent again as soon as the queue is gone.
-constexpr auto settings = R"(prometheus: {{url: "http://{}"}}
+/// Without protect times, holds or prices, the replica is lent again in the first cycle with no queue.
+constexpr auto settings = R"(interval: 1s
+prometheus: {{url: "http://{}"}}
 inference: {{pollInterval: 50ms, demandQuery: waiting, protectTime: 0s, maxProtectTime: 0s, holdTime: 0s,
             coldStartWeight: 0}}
 )";

@@ -156,6 +156,26 @@ TEST_CASE("a lent replica returns to a GPU that protection leaves idle, but take
   CHECK(plan(cluster).changes().empty());
 }
 
+TEST_CASE(
+    "a node is won back whole if its replicas in regular use could start again beside other inference") {
+  ClusterBuilder cluster;
+  cluster.node("a", Gpus{4})
+      .poolNode("busy", Gpus{2})
+      .poolNode("quiet", Gpus{2})
+      .inference("steady", awake, {"busy"});
+  lends(cluster.inference("chat", asleep, {"quiet", "quiet"}), 2).wakeRates = {cold, hot};
+  addTraining(cluster);
+  Node& quiet = cluster.snapshot.nodes[cluster.nodeId("quiet")];
+  quiet.closed = quiet.holdServed = true;
+  CHECK(plan(cluster).changes() == Lines{"resize chat 2->0"});
+
+  SECTION("not before its hold time") { quiet.holdServed = false; }
+  SECTION("not without room elsewhere") { cluster.foreignPod("busy", Gpus{1}); }
+  SECTION("not for a GPU that training would leave unused") { cluster.task().max = 5; }
+  SECTION("not for training that could keep it") { cluster.priority(1); }
+  CHECK(plan(cluster).changes().empty());
+}
+
 TEST_CASE("training leaves the pool its headroom, and gives it back when inference has used it") {
   ClusterBuilder cluster;
   addTraining(cluster.node("a", Gpus{4}).poolNode("pool", Gpus{4}));
