@@ -351,11 +351,13 @@ spec:
             httpGet:
               path: /healthz
               port: http
+              scheme: HTTP
             timeoutSeconds: 5
           readinessProbe:
             httpGet:
               path: /readyz
               port: http
+              scheme: HTTP
             periodSeconds: 5
             timeoutSeconds: 5
           terminationMessagePolicy: FallbackToLogsOnError

@@ -18,6 +18,9 @@ config: {}
 scalableKinds: []
 # More arguments for `ebb run`, such as [--dry-run].
 extraArgs: []
+# For the files that `config` names, such as a TLS certificate or Prometheus's token. Mount them outside /etc/ebb.
+extraVolumes: []
+extraVolumeMounts: []
 
 serviceAccount:
   # With false, `name` must be an account that exists.

@@ -75,7 +75,7 @@ class Sharing {
   /// Blocks until Prometheus has answered once, or failed to. For a command that runs a single cycle.
   void awaitFirstReading();
 
-  /// Sets the replicas' states, `Resident::protects`, `Node::closed` and `Job::lending`, as of `snapshot.now`.
+  /// Sets the replicas' states, `Resident::protects`, `Node::closed` and `Job::lending`, as of its time.
   void observe(optimizer::Snapshot& snapshot, std::span<const InferenceService> services,
                std::span<const InferenceResident> residents);
 

@@ -1,3 +1,4 @@
+{{- $scheme := dig "tls" "certFile" "" (.Values.config | default dict) | empty | ternary "HTTP" "HTTPS" -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -53,11 +54,13 @@ spec:
             httpGet:
               path: /healthz
               port: http
+              scheme: {{ $scheme }}
             timeoutSeconds: 5
           readinessProbe:
             httpGet:
               path: /readyz
               port: http
+              scheme: {{ $scheme }}
             periodSeconds: 5
             timeoutSeconds: 5
           terminationMessagePolicy: FallbackToLogsOnError
@@ -69,7 +72,13 @@ spec:
             - name: config
               mountPath: /etc/ebb
               readOnly: true
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         - name: config
           configMap:
             name: {{ include "ebb.name" . }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
