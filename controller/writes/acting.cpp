@@ -42,7 +42,7 @@ class JobWrites {
       return !isOnPod(action) || writes_.mayAct(*podOf(action), now_);
     };
     return std::ranges::all_of(source_.tasks, ownerReady) &&
-           (!job_.gang || std::ranges::all_of(actions_, podReady));
+           (!job_.gang || (std::ranges::all_of(actions_, podReady) && !joinsUnconfirmedPods()));
   }
 
   Stages stages(ShapeCompiler& shapes) {
@@ -76,6 +76,14 @@ class JobWrites {
  private:
   static bool isOnPod(const Action& action) {
     return action.type == ActionType::bind || action.type == ActionType::evict;
+  }
+  /// A member that is only assumed to be bound may still be refused, and would leave the rest running alone.
+  bool joinsUnconfirmedPods() const {
+    const auto assumed = [&](const PodPointer& pod) { return pod && writes_.isAssumed(*pod); };
+    return std::ranges::count(actions_, ActionType::bind, &Action::type) > 0 &&
+           std::ranges::any_of(source_.tasks, [&](const TaskSource& task) {
+             return std::ranges::any_of(task.pods, assumed);
+           });
   }
   const PodPointer& podOf(const Action& action) const {
     return source_.tasks[action.task].pods[action.replica];

@@ -211,8 +211,7 @@ bool Writes::mayReport(const Owner& owner, Time now) const {
 }
 
 bool Writes::mayReport(const k8s::Pod& pod, Time now) const {
-  return !state_.pods.isAssumed(pod.meta.key()) &&
-         memory_.setback(reportKey(Memory::podKey(pod.meta.uid)), now) == nullptr;
+  return !isAssumed(pod) && memory_.setback(reportKey(Memory::podKey(pod.meta.uid)), now) == nullptr;
 }
 
 std::string missingPermission(Memory& memory, Time now) {

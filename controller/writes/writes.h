@@ -42,6 +42,9 @@ class Writes {
   bool mayReport(const Owner& owner, Time now) const;
   bool mayReport(const k8s::Pod& pod, Time now) const;
 
+  /// Whether the state shows a write to the pod that may yet fail.
+  bool isAssumed(const k8s::Pod& pod) const { return state_.pods.isAssumed(pod.meta.key()); }
+
   k8s::EventRecorder& events() { return events_; }
 
  private:

@@ -34,21 +34,23 @@ kind: ValidatingAdmissionPolicyBinding
 metadata: {{name: ban}}
 spec: {{policyName: ban, validationActions: [Deny]}})",
                            pattern));
-    const auto inForce = [&] {
-      const auto bound = ebb::k8s::bindPod(test.cluster.client(), {test.space, "probe"}, "a");
-      return !bound && bound.error().message.find("banned") != std::string::npos;
-    };
     EVENTUALLY(inForce());
   }
   ~BindingBan() {
     const ebb::k8s::Resource bindings{"admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding",
                                       "validatingadmissionpolicybindings", false};
     CHECK(ebb::k8s::remove(test_.cluster.client(), bindings.path("", "ban")));
+    CHECK(eventually([&] { return !inForce(); }));
   }
   BindingBan(const BindingBan&) = delete;
   BindingBan& operator=(const BindingBan&) = delete;
 
  private:
+  bool inForce() const {
+    const auto bound = ebb::k8s::bindPod(test_.cluster.client(), {test_.space, "probe"}, "a");
+    return !bound && bound.error().message.find("banned") != std::string::npos;
+  }
+
   Scenario& test_;
 };
 
@@ -80,6 +82,17 @@ CLUSTER_TEST("a gang that an admission policy refuses says so, binds no member, 
     finish("behind");
   }
   EVENTUALLY(steadyAt("banned", 4));
+}
+
+CLUSTER_TEST("no replica above the minimum is bound while the minimum is refused") {
+  addNodes({{.name = "a", .gpus = 8}});
+  const BindingBan ban{*this, "^banned-1"};
+  // Cycles this close together fall between a binding's being assumed and its being refused.
+  startEbb("interval: 10ms\n");
+  apply(elasticJob("banned", 8).range(2, 8));
+
+  EVENTUALLY(metric(R"(ebb_actions_total{result="error",type="bind"})") >= 3);
+  CHECK(history.of(Change::bound, "banned").empty());
 }
 
 CLUSTER_TEST("a gang that is half bound is completed if it can be, and otherwise rolled back") {
