@@ -103,14 +103,19 @@ TEST_CASE_METHOD(Admin, "errors name the missing permission, or the server that 
 TEST_CASE_METHOD(Admin, "a call ends when it is stopped or its time is up, and the client carries on") {
   if (plane == nullptr) return;
   const std::string endless = resources::nodes.path() + "?watch=true";
-  CHECK(errorOf(client.send({.path = endless, .timeout = 100ms})).reason == "Timeout");
+  // The server may end a watch at any time, as it does while its cache warms up, so each is asked for again.
+  ApiResult<std::string> timed;
+  REQUIRE(sandbox::waitUntil([&] { return !(timed = client.send({.path = endless, .timeout = 100ms})); }));
+  CHECK(errorOf(timed).reason == "Timeout");
 
   std::atomic<bool> accepted = false;
   ApiResult<> result;
   {
     const std::jthread watcher{[&](const std::stop_token& stop) {
-      result = client.stream(
-          {.path = endless, .timeout = 1h}, [&](std::string_view) { return accepted = true; }, stop);
+      while (result) {
+        result = client.stream(
+            {.path = endless, .timeout = 1h}, [&](std::string_view) { return accepted = true; }, stop);
+      }
     }};
     REQUIRE(sandbox::waitUntil([&] { return accepted.load(); }));
     CHECK(whoIs(client) == "admin");
