@@ -24,7 +24,7 @@ ObjectMeta ObjectMeta::read(JsonView metadata) {
                   .annotations = readStringMap(metadata["annotations"])};
   for (const JsonView owner : metadata["ownerReferences"].items()) {
     if (!owner["controller"].boolean()) continue;
-    meta.controller = {.apiVersion = owner["apiVersion"].string(),
+    meta.controller = OwnerReference{.apiVersion = owner["apiVersion"].string(),
                        .kind = owner["kind"].string(),
                        .name = owner["name"].string(),
                        .uid = owner["uid"].string()};

@@ -18,6 +18,7 @@ struct OwnerReference {
   std::string name;
   std::string uid;
 
+  std::size_t hash() const { return std::hash<std::string>{}(uid.empty() ? name : uid); }
   bool operator==(const OwnerReference&) const = default;
 };
 
@@ -31,7 +32,7 @@ struct ObjectMeta {
   std::optional<Time> deletionTime;
   StringMap labels;
   StringMap annotations;  ///< Without kubectl's copy of the last applied manifest.
-  std::optional<OwnerReference> controller;
+  Shared<OwnerReference> controller;
 
   /// "NAMESPACE/NAME", or "NAME" outside namespaces.
   std::string key() const { return ns.empty() ? name : ns + '/' + name; }

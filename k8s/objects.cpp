@@ -31,7 +31,7 @@ PodStatus readPodStatus(JsonView status) {
       result.ready = condition["status"].text() == "True";
       result.readyChanged = readTime(condition["lastTransitionTime"]);
     } else if (type == "PodScheduled") {
-      result.scheduled = {condition["status"].text() == "True", condition["reason"].string(),
+      result.scheduled = PodCondition{condition["status"].text() == "True", condition["reason"].string(),
                           condition["message"].string()};
     }
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +17,7 @@ struct PodCondition {
   std::string reason;
   std::string message;
 
+  std::size_t hash() const { return std::hash<std::string>{}(message); }
   bool operator==(const PodCondition&) const = default;
 };
 
@@ -28,7 +28,7 @@ struct PodStatus {
   std::string reason;
   std::string podIp;
   std::optional<Time> readyChanged;
-  std::optional<PodCondition> scheduled;
+  Shared<PodCondition> scheduled;
   std::optional<Time> startTime;
   /// The latest start among the containers; and the latest finish, once all have finished.
   std::optional<Time> containersStarted;
@@ -39,7 +39,7 @@ struct PodStatus {
 
 struct Pod {
   ObjectMeta meta;
-  std::shared_ptr<const PodSpec> spec;
+  Shared<PodSpec> spec;
   std::string nodeName;
   PodStatus status;
 
@@ -52,7 +52,7 @@ struct Pod {
 
 struct PodTemplate {
   ObjectMeta meta;
-  std::shared_ptr<const PodSpec> spec;
+  Shared<PodSpec> spec;
   std::string nodeName;
 
   static PodTemplate read(JsonView podTemplate);

@@ -1,8 +1,6 @@
 #include "k8s/pod_spec.h"
 
 #include <algorithm>
-#include <mutex>
-#include <unordered_map>
 
 #include "k8s/object.h"
 #include "k8s/pod_requests.h"
@@ -131,43 +129,9 @@ std::size_t hashOf(const PodSpec& spec, JsonView json) {
   return hash;
 }
 
-/// The specs that are in use. Each holds on to the pool, and leaves it with its last user.
-class SpecPool : public std::enable_shared_from_this<SpecPool> {
- public:
-  std::shared_ptr<const PodSpec> share(PodSpec spec, std::size_t hash) {
-    const std::scoped_lock lock{mutex_};
-    for (auto [entry, end] = entries_.equal_range(hash); entry != end; ++entry) {
-      if (*entry->second.spec != spec) continue;
-      if (auto shared = entry->second.shared.lock()) return shared;
-    }
-    const auto release = [pool = shared_from_this(), hash](const PodSpec* unused) {
-      pool->forget(unused, hash);
-      delete unused;
-    };
-    std::shared_ptr<const PodSpec> shared{new PodSpec{std::move(spec)}, release};
-    entries_.emplace(hash, Entry{shared.get(), shared});
-    return shared;
-  }
-
- private:
-  struct Entry {
-    const PodSpec* spec;  ///< Valid while it is listed, even once `shared` has expired.
-    std::weak_ptr<const PodSpec> shared;
-  };
-
-  void forget(const PodSpec* spec, std::size_t hash) {
-    const std::scoped_lock lock{mutex_};
-    const auto [first, end] = entries_.equal_range(hash);
-    entries_.erase(std::find_if(first, end, [&](const auto& entry) { return entry.second.spec == spec; }));
-  }
-
-  std::mutex mutex_;
-  std::unordered_multimap<std::size_t, Entry> entries_;
-};
-
 }  // namespace
 
-std::shared_ptr<const PodSpec> PodSpec::read(JsonView spec, JsonView status) {
+Shared<PodSpec> PodSpec::read(JsonView spec, JsonView status) {
   const auto nameOf = [](JsonView item) { return item["name"].string(); };
   const JsonView affinity = spec["affinity"];
   const JsonView main = mainContainer(spec);
@@ -194,9 +158,8 @@ std::shared_ptr<const PodSpec> PodSpec::read(JsonView spec, JsonView status) {
       .args = main["args"].strings()};
   readVolumes(spec["volumes"], result);
 
-  static const auto pool = std::make_shared<SpecPool>();
   const std::size_t hash = hashOf(result, spec);
-  return pool->share(std::move(result), hash);
+  return {std::move(result), hash};
 }
 
 }  // namespace ebb::k8s

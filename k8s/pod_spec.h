@@ -1,12 +1,12 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "k8s/quantity.h"
 #include "k8s/selector.h"
+#include "k8s/shared.h"
 
 namespace ebb::k8s {
 
@@ -106,9 +106,8 @@ struct PodSpec {
 
   bool operator==(const PodSpec&) const = default;
 
-  /// Never null. Specs that are written alike share one value, so equal pointers are a quick test of
-  /// equality. A pod's `status` tells of resizes in place.
-  static std::shared_ptr<const PodSpec> read(JsonView spec, JsonView status = {});
+  /// Never none. Specs that are written alike share one value. A pod's `status` tells of resizes in place.
+  static Shared<PodSpec> read(JsonView spec, JsonView status = {});
 };
 
 }  // namespace ebb::k8s

@@ -38,15 +38,18 @@ StringMap::Iterator& StringMap::Iterator::operator++() {
 }
 
 StringMap::StringMap(std::vector<Entry> entries) {
+  if (entries.empty()) return;
   if (!std::ranges::is_sorted(entries, {}, &Entry::first))
     std::ranges::stable_sort(entries, {}, &Entry::first);
   const auto sameKey = [](const Entry& a, const Entry& b) { return a.first == b.first; };
   entries.erase(entries.begin(), std::unique(entries.rbegin(), entries.rend(), sameKey).base());
   std::size_t size = 0;
   for (const auto& [key, value] : entries) size += 2 * sizeof(Length) + key.size() + value.size();
-  packed_.resize(size);
-  char* at = packed_.data();
+  std::vector<char> packed(size);
+  char* at = packed.data();
   for (const auto& [key, value] : entries) at = pack(value, pack(key, at));
+  const std::size_t hash = std::hash<std::string_view>{}({packed.data(), size});
+  packed_ = {std::move(packed), hash};
 }
 
 std::optional<std::string_view> StringMap::find(std::string_view key) const {
@@ -62,9 +65,7 @@ void StringMap::set(std::string_view key, std::string_view value) {
   *this = StringMap{std::move(entries)};
 }
 
-std::size_t StringMap::hash() const {
-  return std::hash<std::string_view>{}({packed_.data(), packed_.size()});
-}
+std::size_t StringMap::hash() const { return std::hash<std::string_view>{}(bytes()); }
 
 std::string StringMap::json() const {
   std::string result = "{";

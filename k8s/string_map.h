@@ -8,10 +8,12 @@
 #include <utility>
 #include <vector>
 
+#include "k8s/shared.h"
+
 namespace ebb::k8s {
 
-/// Labels or annotations, in key order. They are packed in one block, since most of a pod's memory would
-/// otherwise go to them. Views into a map last until it is changed or moved.
+/// Labels or annotations, in key order. They are packed in one block, which equal maps share, since most
+/// of a pod's memory would otherwise go to them. Views into a map last until it is changed or moved.
 class StringMap {
  public:
   using Entry = std::pair<std::string_view, std::string_view>;
@@ -40,9 +42,9 @@ class StringMap {
   explicit StringMap(std::vector<Entry> entries);
   StringMap(std::initializer_list<Entry> entries) : StringMap{std::vector<Entry>{entries}} {}
 
-  Iterator begin() const { return Iterator{packed_.data()}; }
-  Iterator end() const { return Iterator{packed_.data() + packed_.size()}; }
-  bool empty() const { return packed_.empty(); }
+  Iterator begin() const { return Iterator{bytes().data()}; }
+  Iterator end() const { return Iterator{bytes().data() + bytes().size()}; }
+  bool empty() const { return !packed_; }
 
   std::optional<std::string_view> find(std::string_view key) const;
   bool contains(std::string_view key) const { return find(key).has_value(); }
@@ -52,10 +54,16 @@ class StringMap {
 
   std::size_t hash() const;
   std::string json() const;
-  auto operator<=>(const StringMap&) const = default;
+  bool operator==(const StringMap&) const = default;
+  std::strong_ordering operator<=>(const StringMap& other) const { return bytes() <=> other.bytes(); }
 
  private:
-  std::vector<char> packed_;
+  std::string_view bytes() const {
+    return packed_ ? std::string_view{packed_->data(), packed_->size()} : std::string_view{};
+  }
+
+  /// None if there is no entry.
+  Shared<std::vector<char>> packed_;
 };
 
 }  // namespace ebb::k8s

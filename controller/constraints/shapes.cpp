@@ -12,7 +12,7 @@ namespace ebb::controller {
 namespace {
 
 using optimizer::ShapeId;
-using Spec = std::shared_ptr<const k8s::PodSpec>;
+using Spec = k8s::Shared<k8s::PodSpec>;
 
 /// The kubelet's default, for a node in a manifest that does not say.
 constexpr std::int64_t defaultPodsPerNode = 110;

@@ -124,7 +124,7 @@ JobView viewOf(const Inspection& inspection, JobId id) {
   if (view.state == State::paused || unbound)
     view.waitingSince = std::max(unbound ? Time{unbound->meta.creationTime} : job.changed, job.submitted);
 
-  const auto& condition = unbound && inspection.heedsStatuses ? unbound->status.scheduled : std::nullopt;
+  const auto& condition = unbound && inspection.heedsStatuses ? unbound->status.scheduled : k8s::Shared<k8s::PodCondition>{};
   view.published = status || (condition && !condition->message.empty());
   if (status) {
     // The scheduler writes no status while it is changing a job.

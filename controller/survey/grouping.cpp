@@ -173,13 +173,13 @@ class Grouping {
     task.annotations = readAnnotations(task.userAnnotations);
     const k8s::OwnerReference controller =
         ownership.owner ? k8s::OwnerReference{"", ownership.owner->resource.kind, ownership.owner->meta.name}
-                        : meta.controller.value_or(k8s::OwnerReference{"", "Pod", meta.name});
+                        : meta.controller ? *meta.controller : k8s::OwnerReference{"", "Pod", meta.name};
     Draft& draft = draftFor(meta.ns, task, meta, "loose " + controller.kind, controller.name);
     draft.ownerUnseen = draft.ownerUnseen || (ownership.unseen && pod->nodeName.empty());
     task.kind = task.annotations.task.value_or(kindByLabel(meta));
     for (TaskSource& existing : draft.tasks) {
       if (existing.owner || existing.kind != task.kind ||
-          existing.all.front()->meta.controller.has_value() != meta.controller.has_value())
+          !existing.all.front()->meta.controller != !meta.controller)
         continue;
       existing.all.push_back(pod);
       return;

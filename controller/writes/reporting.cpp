@@ -78,7 +78,7 @@ std::optional<Time> Reporter::explainWaits(const Decision& decision) {
     const k8s::PodCondition condition{false, std::string{conditionReason(waiting.wait.kind)},
                                       waiting.wait.message};
     // The API server keeps the condition of a gated pod.
-    if (pod->status.scheduled == condition || !pod->spec->schedulingGates.empty() ||
+    if ((pod->status.scheduled && *pod->status.scheduled == condition) || !pod->spec->schedulingGates.empty() ||
         !writes_.mayReport(*pod, now))
       continue;
     const Time due = Time{pod->meta.creationTime} + briefWait;

@@ -197,7 +197,7 @@ class Experiment {
       const auto pod = must(k8s::parseObject<k8s::Pod>(
           must(client_.get(resources::pods.path(probe.pod.meta.ns, probe.pod.meta.name)))));
       if (pod.status.scheduled) probe.message = pod.status.scheduled->message;
-      return pod.status.scheduled.has_value();
+      return static_cast<bool>(pod.status.scheduled);
     });
     if (!tried) throw std::runtime_error{"kube-scheduler never tried " + probe.pod.meta.key()};
     probe.feasible = spy_.feasibleNodes(probe.pod.meta.uid);

@@ -80,15 +80,15 @@ TEST_CASE("the main container is the one with the GPU, and host networking makes
 }
 
 TEST_CASE("replicas share one spec, which goes with the last of them") {
-  std::weak_ptr<const PodSpec> shared;
+  const std::size_t before = Shared<PodSpec>::stored();
   {
     const auto a = read<Pod>("Pod", "spec: {nodeName: a, containers: [{image: i}]}");
     const auto b = read<Pod>("Pod", "spec: {nodeName: b, containers: [{image: i}]}");
     CHECK(a.spec == b.spec);
     CHECK(a.spec != read<Pod>("Pod", "spec: {restartPolicy: Never, containers: [{image: i}]}").spec);
-    shared = a.spec;
+    CHECK(Shared<PodSpec>::stored() == before + 1);
   }
-  CHECK(shared.expired());
+  CHECK(Shared<PodSpec>::stored() == before);
 }
 
 TEST_CASE("a pod's status sums restarts, and has finished only when every container has") {
