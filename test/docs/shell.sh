@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # The shell that the manual's commands run in. What builds, installs, or needs a real kubelet cannot run inside
-# `make test`: it is only checked here, and `make e2e` runs its like.
+# `make test`: it is only checked here, and `make e2e` runs it.
 set -euo pipefail
 trap 'jobs -p | xargs -r kill 2>/dev/null || true' EXIT
 
@@ -18,7 +18,7 @@ docker() {
 
 kubectl() {
   case " $* " in
-    *" logs "* | *" port-forward "* | *" exec "*) command kubectl "$@" --help >/dev/null ;;
+    *" logs "* | *" --selector app=train "*) command kubectl "$@" --help >/dev/null ;;
     *) command kubectl "$@" ;;
   esac
 }

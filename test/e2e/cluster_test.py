@@ -9,6 +9,7 @@ import itertools
 import json
 import os
 import pathlib
+import shlex
 import shutil
 import sys
 import tempfile
@@ -22,12 +23,15 @@ from typing import Any
 
 import images
 import isolation
+import manual
+import pages
 from clusters import CHART, RELEASED_CHART, attempt, elastic_job, eventually, gpu_pod_template, program
 from real_cluster import PAUSE_IMAGE, RealCluster
 
 EBB = ["--namespace=ebb-system", "--selector=app.kubernetes.io/name=ebb"]
+VERSION = (CHART / "Chart.yaml").read_text().partition("appVersion:")[2].split()[0].strip('"')
 VALUES = {
-    "image": {"repository": "localhost/ebb", "tag": "e2e", "pullPolicy": "Never"},
+    "image": {"repository": f"{manual.REGISTRY}/ebb", "pullPolicy": "Never"},
     "config": {"learning": {"writeInterval": "1s"}},
 }
 SIDECAR = {"repository": "localhost/kube-scheduler", "tag": "e2e", "pullPolicy": "Never"}
@@ -210,7 +214,7 @@ class Lifecycle(unittest.TestCase):
 
     def test_upgrade_from_the_first_release_with_helm_3(self) -> None:
         cluster.kubectl("apply", "--server-side", "--field-manager=helm", "-f", CHART / "crds")
-        self.deploy(chart=RELEASED_CHART, helm="helm3")
+        self.deploy(f"--set=image.tag={VERSION}", chart=RELEASED_CHART, helm="helm3")
         (old,) = running(*EBB)
         workers = self.start_a_job()
         with load():
@@ -222,6 +226,24 @@ class Lifecycle(unittest.TestCase):
         self.assertEqual(self.workers(2), workers)
         cluster.helm("uninstall", "ebb", EBB[0], name="helm3")
         self.assertEqual(self.workers(1), workers[:1])
+
+    def test_the_manual_s_commands(self) -> None:
+        volume = {
+            "capacity": {"storage": "1Gi"},
+            "accessModes": ["ReadWriteMany"],
+            "hostPath": {"path": str(cluster.folder / "checkpoints"), "type": "DirectoryOrCreate"},
+        }
+        cluster.create(
+            {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "v"}, "spec": volume}
+        )
+        stand_ins = {
+            "docker": ":",
+            "kubectl": f'{shlex.join(cluster.command)} "$@"',
+            "helm": f'{shlex.quote(program("helm"))} "$@"',
+        }
+        output = manual.follow(pages.Need.KUBELETS, stand_ins, KUBECONFIG=str(cluster.kubeconfig))
+        self.assertIn("torchrun finds ebb_reporter.py train.py", output)
+        self.assertEqual(cluster.get("deployments", *EBB), [])
 
     def test_from_shadow_to_extender(self) -> None:
         self.deploy(mode="shadow")
@@ -244,7 +266,8 @@ class Lifecycle(unittest.TestCase):
 def main() -> int:
     """Builds the images, which needs the network, and then runs the tests cut off from it."""
     folder = pathlib.Path(tempfile.mkdtemp(prefix="ebb-e2e-"))
-    archive = images.save(images.of_ebb("localhost/ebb:e2e"), folder).read_bytes()
+    manual.follow(pages.Need.KUBELETS, {"docker": images.docker(folder), "helm": ":", "kubectl": ":"})
+    archive = (folder / "ebb.tar").read_bytes()
     print(
         f"The image is {len(archive) / 1e6:.0f} MB, and {len(gzip.compress(archive, 6)) / 1e6:.0f} MB compressed."
     )

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import pathlib
-import subprocess
-import sys
+import shlex
 import tempfile
 from collections.abc import Iterator
 
@@ -40,14 +39,33 @@ def debian() -> str:
     return image
 
 
-def of_ebb(image: str) -> str:
-    """Builds the project's Dockerfile, with this machine's ccache."""
+def with_torchrun() -> str:
+    """Stands in for PyTorch's image. Its torchrun says which programs it finds, and ends after a while."""
+    image = "localhost/torchrun:1"
+    with container(debian()) as (name, root):
+        script = root / "usr/local/bin/torchrun"
+        script.write_text("#!/bin/sh\necho torchrun finds *.py\nsleep 20\n")
+        script.chmod(0o755)
+        buildah("commit", name, image)
+    return image
+
+
+def docker(registry: pathlib.Path) -> str:
+    """The body of a shell function that builds with buildah and this machine's ccache, and pushes to a folder."""
     ccache = run("ccache", "--get-config", "cache_dir").strip()
     pathlib.Path(ccache).mkdir(parents=True, exist_ok=True)
-    flags = ["--isolation=chroot", "--pull-never", "--layers", f"--build-arg=BASE={debian()}"]
-    flags += [f"--volume={ccache}:/ccache", "--build-arg=CCACHE_DIR=/ccache", f"--tag={image}"]
-    subprocess.run([*BUILDAH, "build", *flags, str(SOURCE)], stdout=sys.stderr, check=True)
-    return image
+    build = [*BUILDAH, "build", "--isolation=chroot", "--pull-never", "--layers"]
+    for_ebb = [f"--build-arg=BASE={debian()}", f"--volume={ccache}:/ccache", "--build-arg=CCACHE_DIR=/ccache"]
+    return f"""
+        case "$1 ${{!#}}" in
+          "build .") {shlex.join(build + for_ebb)} "${{@:2}}" >&2 ;;
+          build*) {shlex.join(build)} --build-arg=BASE={with_torchrun()} "${{@:2}}" >&2 ;;
+          push*)
+            local archive={shlex.quote(str(registry))}/$(basename "${{2%:*}}").tar
+            rm -f "$archive"
+            {shlex.join(BUILDAH)} push --quiet "$2" "docker-archive:$archive:$2" ;;
+          *) false ;;
+        esac"""
 
 
 def of_program(image: str, path: str, *arguments: str) -> str:
@@ -62,7 +80,6 @@ def of_program(image: str, path: str, *arguments: str) -> str:
     return image
 
 
-def save(image: str, folder: pathlib.Path) -> pathlib.Path:
+def save(image: str, folder: pathlib.Path) -> None:
     archive = folder / f"{image.split('/')[-1].split(':')[0]}.tar"
     buildah("push", image, f"docker-archive:{archive}:{image}")
-    return archive

@@ -6,14 +6,16 @@ import contextlib
 import json
 import os
 import pathlib
+import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 import unittest
 
 import images
-from clusters import SOURCE, Cluster, elastic_job, eventually, program, run, running, sandbox
+import manual
+import pages
+from clusters import CACHE, SOURCE, Cluster, elastic_job, eventually, program, run, running, sandbox
 
 INSTALLED = [
     "bin/ebb",
@@ -28,6 +30,7 @@ INSTALLED = [
 class Package(unittest.TestCase):
     folder: pathlib.Path
     root: pathlib.Path
+    output: str
 
     @classmethod
     def setUpClass(cls) -> None:
@@ -36,28 +39,38 @@ class Package(unittest.TestCase):
         cls.folder = pathlib.Path(resources.enter_context(tempfile.TemporaryDirectory()))
         clone = cls.folder / "ebb"
         run("git", "clone", SOURCE.as_uri(), clone)
-        subprocess.run(["make", "package"], cwd=clone, stdout=sys.stderr, check=True)
-        run("cmake", "--install", clone / "build/release", "--prefix", cls.folder / "prefix")
-
         name, cls.root = resources.enter_context(images.container(images.debian()))
+        shutil.copy(program("kubectl"), cls.root / "usr/local/bin")
+        enter = [*images.BUILDAH, "run", "--isolation=chroot", f"--volume={clone}:/ebb", "--workingdir=/ebb"]
+        sudo = shlex.join([*enter, "--env=DEBIAN_FRONTEND=noninteractive", name])
+        stand_ins = {
+            # The package goes into an empty Debian, and its question is answered.
+            "sudo": f'{sudo} apt-get update -qq; {sudo} "$@" --yes --no-install-recommends',
+            # `make test` is what CI runs.
+            "make": '[[ $* == test ]] || command make "$@"',
+        }
+        caches = {
+            "XDG_CACHE_HOME": str(CACHE.parent),
+            "CCACHE_DIR": run("ccache", "--get-config", "cache_dir").strip(),
+        }
+        cls.output = manual.follow(pages.Need.CHECKOUT, stand_ins, clone, HOME=str(cls.folder), **caches)
         (package,) = clone.glob("build/release/ebb_*.deb")
         print(f"{package.name} is {package.stat().st_size / 1e6:.1f} MB.", file=sys.stderr)
-        shutil.copy(package, cls.root / "ebb.deb")
-        shutil.copy(program("kubectl"), cls.root / "usr/local/bin")
         shutil.rmtree(clone)
-        install = "apt-get update -qq && apt-get install -y -qq --no-install-recommends /ebb.deb"
-        images.buildah("run", "--isolation=chroot", name, "sh", "-c", install)
 
     def inside(self, *command: str) -> list[object]:
         return ["env", "-i", "PATH=/usr/local/bin:/usr/bin:/usr/sbin", "chroot", self.root, *command]
 
     def test_both_ways_install_the_program_the_plugin_and_completion(self) -> None:
-        for prefix in (self.folder / "prefix", self.root / "usr"):
+        for prefix in (self.folder / ".local", self.root / "usr"):
             for name in INSTALLED:
                 self.assertGreater(os.path.getsize(prefix / name), 0, prefix / name)
-        version = run(self.folder / "prefix/bin/kubectl-ebb", "version", cwd="/")
+        version = run(self.folder / ".local/bin/kubectl-ebb", "version", cwd="/")
         self.assertEqual(run(*self.inside("kubectl", "ebb", "version")), version)
         self.assertRegex(run(*self.inside("kubectl", "__complete", "ebb", "pla")), "^plan\t")
+
+    def test_the_demo_runs_on_a_control_plane(self) -> None:
+        self.assertIn("What Kubernetes has counted", self.output)
 
     def test_it_simulates_with_no_file(self) -> None:
         report = run(*self.inside("ebb", "simulate", "--policy=ebb", "--output=json"))
@@ -67,7 +80,7 @@ class Package(unittest.TestCase):
         with sandbox() as cluster:
             (self.root / "kubeconfig").write_text(cluster.kubectl("config", "view", "--flatten"))
             self.schedule(cluster, "packaged", self.inside("ebb"), "--kubeconfig=/kubeconfig")
-            installed = self.folder / "prefix/bin/ebb"
+            installed = self.folder / ".local/bin/ebb"
             self.schedule(cluster, "installed", [installed], f"--kubeconfig={cluster.kubeconfig}")
 
     def schedule(self, cluster: Cluster, job: str, ebb: list[object], kubeconfig: str) -> None:

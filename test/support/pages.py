@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
 import pathlib
 import re
 import textwrap
@@ -12,6 +13,13 @@ from clusters import SOURCE
 
 PAGES = [SOURCE / "README.md", SOURCE / "CONTRIBUTING.md", *sorted((SOURCE / "docs").rglob("*.md"))]
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+
+
+class Need(enum.Enum):
+    """What a command may need that `make test` lacks, with how to tell such a command."""
+
+    KUBELETS = r"^(docker|helm uninstall|kubectl (logs|exec|port-forward)) "
+    CHECKOUT = r"^(make|cmake|sudo)\b"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +33,9 @@ class Block:
         if self.language == "sh":
             return self.text
         return "\n".join(re.findall(r"^\$ ((?:.*\\\n)*.*)", self.text, re.MULTILINE))
+
+    def need(self) -> Need | None:
+        return next((need for need in Need if re.search(need.value, self.script(), re.MULTILINE)), None)
 
 
 def blocks(*languages: str) -> Iterator[Block]:
