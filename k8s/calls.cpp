@@ -10,8 +10,7 @@ namespace {
 ApiResult<JsonView> parseReply(JsonParser& parser, const ApiResult<std::string>& reply) {
   if (!reply) return failure(reply);
   const auto root = parser.parse(*reply);
-  if (!root)
-    return tl::unexpected{ApiError{.reason = "BadReply", .message = "the reply is " + root.error().message}};
+  if (!root) return tl::unexpected{ApiError::badReply("the reply is " + root.error().message)};
   return *root;
 }
 

@@ -8,35 +8,10 @@
 #include <string>
 #include <string_view>
 
+#include "k8s/api_error.h"
 #include "k8s/cluster_config.h"
 
 namespace ebb::k8s {
-
-struct ApiError {
-  /// The HTTP status, or 0 when no reply came.
-  int status = 0;
-  /// The server's ("NotFound", "Conflict"), or Unreachable, Timeout, Tls, Credentials, Stopped, Fenced or
-  /// BadReply.
-  std::string reason;
-  /// One line. A refusal names the missing permission, and a failure to connect names the server.
-  std::string message;
-  std::optional<std::chrono::seconds> retryAfter;
-  /// A write may have been made all the same, or may yet be.
-  bool inDoubt = false;
-
-  /// The fence kept the write from being sent.
-  bool fenced() const { return reason == "Fenced"; }
-  bool notFound() const { return status == 404; }
-  bool conflict() const { return status == 409; }
-  /// Whether the same request may well succeed later.
-  bool transient() const { return status == 0 || status == 429 || status >= 500; }
-
-  /// From a Status object, or whatever else a proxy replied with.
-  static ApiError fromReply(int status, std::string_view body);
-};
-
-template <typename T = void>
-using ApiResult = tl::expected<T, ApiError>;
 
 struct Request {
   std::string method = "GET";
@@ -53,7 +28,7 @@ struct Request {
 class Client {
  public:
   /// Does not connect yet.
-  explicit Client(ClusterConfig config, std::string userAgent = "ebb");
+  explicit Client(ClusterConfig config);
   /// For how long a write that starts now may go on. Nothing, if none may start. Called from any thread.
   using Fence = std::function<std::optional<std::chrono::milliseconds>()>;
   /// Shares the connections and credentials of `other`. Each write asks `fence` just before it is sent, once

@@ -269,9 +269,8 @@ Result<std::vector<Document>> parseYaml(std::string_view text, const std::string
     while (parser.HandleNextDocument(converter)) {
     }
   } catch (const YAML::Exception& error) {
-    std::string cause = error.msg;
-    std::ranges::replace_if(cause, [](unsigned char character) { return character < ' '; }, ' ');
-    return fail("{}:{}: {}{}", file, std::max(error.mark.line, 0) + 1, cause, hintFor(text, error.mark.line));
+    return fail("{}:{}: {}{}", file, std::max(error.mark.line, 0) + 1, text::oneLine(error.msg),
+                hintFor(text, error.mark.line));
   }
   return converter.takeDocuments();
 }

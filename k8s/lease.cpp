@@ -132,7 +132,7 @@ class LeaseElector::State {
     if (!reply) return failure(reply);
     auto lease = parseObject<Lease>(*reply);
     if (lease && !lease->meta.uid.empty()) return std::move(*lease);
-    return tl::unexpected{ApiError{.reason = "BadReply", .message = "the reply is not a Lease"}};
+    return tl::unexpected{ApiError::badReply("the reply is not a Lease")};
   }
 
   ApiResult<> look(const std::stop_token& stop) {

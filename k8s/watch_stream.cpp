@@ -3,13 +3,6 @@
 #include <fmt/format.h>
 
 namespace ebb::k8s {
-namespace {
-
-tl::unexpected<ApiError> badReply(std::string message) {
-  return tl::unexpected{ApiError{.reason = "BadReply", .message = std::move(message)}};
-}
-
-}  // namespace
 
 JsonView parseLeniently(JsonParser& parser, std::string_view object) {
   if (const auto root = parser.parse(object)) return *root;
@@ -29,7 +22,8 @@ ApiResult<> WatchStream::feed(std::string_view piece, const std::function<void(c
     pending_.clear();
     if (!outcome) return outcome;
   }
-  if (pending_.append(piece).size() > maxEventBytes) return badReply("an event is larger than 64 MiB");
+  if (pending_.append(piece).size() > maxEventBytes)
+    return tl::unexpected{ApiError::badReply("an event is larger than 64 MiB")};
   return {};
 }
 
@@ -39,7 +33,7 @@ ApiResult<> WatchStream::read(std::string_view line, const std::function<void(co
   const std::string_view type = members["type"];
   WatchEvent event{.json = members["object"]};
   if (members.brokenAt || event.json.empty())
-    return badReply("the watch sent something that is not an event");
+    return tl::unexpected{ApiError::badReply("the watch sent something that is not an event")};
   event.object = parseLeniently(parser_, event.json);
   if (type == R"("ERROR")")
     return tl::unexpected{ApiError::fromReply(event.object["code"].int32().value_or(500), event.json)};

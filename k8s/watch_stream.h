@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "k8s/client.h"
+#include "k8s/api_error.h"
 #include "k8s/json.h"
 
 namespace ebb::k8s {

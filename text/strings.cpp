@@ -65,6 +65,11 @@ std::string lower(std::string_view text) {
   return lowered;
 }
 
+std::string oneLine(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char character) { return character < ' '; }, ' ');
+  return text;
+}
+
 std::string quote(std::string_view text) {
   constexpr std::size_t longest = 80;
   std::string quoted = "\"";

@@ -17,6 +17,9 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 /// ASCII letters in lower case.
 std::string lower(std::string_view text);
 
+/// With a space for each line break, tab or other byte below 0x20.
+std::string oneLine(std::string text);
+
 /// Users' text for a message: in double quotes, on one line, valid UTF-8, and cut short when long.
 std::string quote(std::string_view text);
 

@@ -29,7 +29,7 @@ k8s::ApiResult<StoredRuns> fetchRuns(const k8s::Client& client, const WorkloadKe
   stored.key = key;
   if (!reply) return stored;
   auto read = k8s::parseObject<StoredRuns>(*reply);
-  if (!read) return tl::unexpected{k8s::ApiError{.reason = "BadReply", .message = read.error().message}};
+  if (!read) return tl::unexpected{k8s::ApiError::badReply(read.error().message)};
   if (read->key == key && !read->laterFormat) return std::move(*read);
   return tl::unexpected{k8s::ApiError{
       .status = 422,
