@@ -41,6 +41,8 @@ struct ClusterConfig {
   std::string impersonatedUser;
   std::vector<std::string> impersonatedGroups;
   std::string ns = "default";  ///< The context's, or the pod's own.
+  /// The dates of its replies to reads set `smoothNow`. False for a server that is not the API server.
+  bool tellsTime = true;
 };
 
 /// kubectl's flags of the same names. Each overrides the kubeconfig.

@@ -149,8 +149,7 @@ ApiResult<> exchange(ConnectionPool& pool, const Request& request,
   Connection connection = pool.take(secrets);
   CURL* easy = connection.easy.get();
   const CurlList headers = headersOf(pool, request, *secrets);
-  // The Prometheus client is one of these too, and its server's clock is not the cluster's.
-  Reply reply{.easy = easy, .receive = receive, .tellsTime = !writes && request.path.starts_with("/apis/")};
+  Reply reply{.easy = easy, .receive = receive, .tellsTime = !writes && pool.config().tellsTime};
   std::array<char, CURL_ERROR_SIZE> detail{};
   curl_easy_setopt(easy, CURLOPT_URL, (pool.url() + departure.target(request.path)).c_str());
   curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);

@@ -13,7 +13,7 @@ namespace ebb::controller {
 
 struct PrometheusSettings {
   /// The URL, token and TLS files. `server` is empty when there is no Prometheus.
-  k8s::ClusterConfig endpoint;
+  k8s::ClusterConfig endpoint{.tellsTime = false};
   optimizer::Seconds timeout{5};
 
   bool enabled() const { return !endpoint.server.empty(); }
