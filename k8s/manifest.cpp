@@ -293,10 +293,9 @@ Result<> readManifests(const std::string& path, const ManifestVisitor& visit) {
   });
   if (!read) return read;
   if (list) return list->finish();
-  if (bytes.size() > maxManifestBytes)
-    return fail("{}: larger than the limit of {} MiB", file, maxManifestBytes >> 20);
-  const auto content = text::decode(std::move(bytes));
-  if (!content) return fail("{}: {}", file, content.error().message);
+  if (bytes.size() > maxManifestBytes) return text::fileTooLarge(path, maxManifestBytes);
+  const auto content = text::decodeFile(path, std::move(bytes));
+  if (!content) return failure(content);
   auto manifests = parseManifests(*content, file);
   if (!manifests) return failure(manifests);
   return visitAll(std::move(*manifests), visit);

@@ -34,9 +34,7 @@ Result<> readBlocks(const std::string& path, std::size_t maxBytes,
   std::size_t total = 0;
   std::array<char, 65536> block{};
   while (const std::size_t size = std::fread(block.data(), 1, block.size(), file.get())) {
-    if ((total += size) > maxBytes) {
-      return fail("{}: larger than the limit of {:g} MiB", name, static_cast<double>(maxBytes) / mebibyte);
-    }
+    if ((total += size) > maxBytes) return fileTooLarge(path, maxBytes);
     if (!take({block.data(), size})) return {};
   }
   if (std::ferror(file.get()) != 0) return systemFailure(name);
@@ -50,9 +48,18 @@ Result<std::string> readFile(const std::string& path, std::size_t maxBytes) {
     return true;
   });
   if (!read) return failure(read);
+  return decodeFile(path, std::move(bytes));
+}
+
+Result<std::string> decodeFile(const std::string& path, std::string bytes) {
   auto text = decode(std::move(bytes));
   if (!text) return fail("{}: {}", displayName(path), text.error().message);
   return text;
+}
+
+tl::unexpected<Error> fileTooLarge(const std::string& path, std::size_t maxBytes) {
+  return fail("{}: larger than the limit of {:g} MiB", displayName(path),
+              static_cast<double>(maxBytes) / mebibyte);
 }
 
 Result<> writeFile(const std::string& path, std::string_view content) {

@@ -17,6 +17,11 @@ Result<std::string> readFile(const std::string& path, std::size_t maxBytes = 64 
 Result<> readBlocks(const std::string& path, std::size_t maxBytes,
                     const std::function<bool(std::string_view)>& take);
 
+/// The last step of `readFile`, for bytes that came from `readBlocks`.
+Result<std::string> decodeFile(const std::string& path, std::string bytes);
+
+tl::unexpected<Error> fileTooLarge(const std::string& path, std::size_t maxBytes);
+
 Result<> writeFile(const std::string& path, std::string_view content);
 
 /// What messages call the file at `path`.
