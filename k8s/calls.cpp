@@ -19,10 +19,9 @@ ApiResult<> withoutBody(const ApiResult<std::string>& reply) {
   return {};
 }
 
-std::string preconditionsJson(std::string_view uid, std::string_view resourceVersion) {
+std::string preconditionsJson(std::string_view uid) {
   StringMap preconditions;
   if (!uid.empty()) preconditions.set("uid", uid);
-  if (!resourceVersion.empty()) preconditions.set("resourceVersion", resourceVersion);
   return preconditions.json();
 }
 
@@ -40,32 +39,23 @@ std::optional<PodIdentity> podOf(JsonView user) {
 
 }  // namespace
 
-ApiResult<std::optional<ServedKind>> discover(const Client& client, std::string_view apiVersion,
-                                              std::string_view kind, const std::stop_token& stop) {
+ApiResult<std::optional<Resource>> discover(const Client& client, std::string_view apiVersion,
+                                            std::string_view kind, const std::stop_token& stop) {
   JsonParser parser;
   const auto root = parseReply(parser, client.get(apiPath(apiVersion), stop));
-  if (!root && root.error().notFound()) return std::optional<ServedKind>{};
+  if (!root && root.error().notFound()) return std::optional<Resource>{};
   if (!root) return failure(root);
-  const auto entries = (*root)["resources"].items();
-  for (const JsonView entry : entries) {
+  for (const JsonView entry : (*root)["resources"].items()) {
     const std::string plural = entry["name"].string();
     if (entry["kind"].text() != kind || plural.find('/') != std::string::npos) continue;
-    const auto isScale = [&](JsonView other) { return other["name"].text() == plural + "/scale"; };
-    return ServedKind{
-        .resource = {std::string{apiVersion}, std::string{kind}, plural, entry["namespaced"].boolean()},
-        .hasScale = std::ranges::any_of(entries, isScale)};
+    return Resource{std::string{apiVersion}, std::string{kind}, plural, entry["namespaced"].boolean()};
   }
-  return std::optional<ServedKind>{};
+  return std::optional<Resource>{};
 }
 
 ApiResult<std::string> create(const Client& client, std::string path, std::string json,
                               const std::stop_token& stop) {
   return client.send({.method = "POST", .path = std::move(path), .body = std::move(json)}, stop);
-}
-
-ApiResult<std::string> update(const Client& client, std::string path, std::string json,
-                              const std::stop_token& stop) {
-  return client.send({.method = "PUT", .path = std::move(path), .body = std::move(json)}, stop);
 }
 
 ApiResult<std::string> patch(const Client& client, std::string path, PatchType type, std::string json,
@@ -80,10 +70,10 @@ ApiResult<std::string> patch(const Client& client, std::string path, PatchType t
 
 ApiResult<> remove(const Client& client, std::string path, const DeleteOptions& options,
                    const std::stop_token& stop) {
-  std::string body = fmt::format(
-      R"({{"preconditions":{},"propagationPolicy":{},"gracePeriodSeconds":{}}})",
-      preconditionsJson(options.uid, options.resourceVersion), jsonString(options.propagationPolicy),
-      options.gracePeriodSeconds ? std::to_string(*options.gracePeriodSeconds) : "null");
+  std::string body =
+      fmt::format(R"({{"preconditions":{},"propagationPolicy":"Background","gracePeriodSeconds":{}}})",
+                  preconditionsJson(options.uid),
+                  options.gracePeriodSeconds ? std::to_string(*options.gracePeriodSeconds) : "null");
   return withoutBody(
       client.send({.method = "DELETE", .path = std::move(path), .body = std::move(body)}, stop));
 }
@@ -100,12 +90,12 @@ ApiResult<std::string> apply(const Client& client, const RawObject& object, std:
                                         text::quote(object.apiVersion))}};
   }
   const std::string& ns = object.meta.ns.empty() ? client.config().ns : object.meta.ns;
-  return client.send({.method = "PATCH",
-                      .path = (*served)->resource.path(ns, object.meta.name) +
-                              "?force=true&fieldManager=" + escapeUrl(fieldManager),
-                      .body = object.json,
-                      .contentType = "application/apply-patch+yaml"},
-                     stop);
+  return client.send(
+      {.method = "PATCH",
+       .path = (*served)->path(ns, object.meta.name) + "?force=true&fieldManager=" + escapeUrl(fieldManager),
+       .body = object.json,
+       .contentType = "application/apply-patch+yaml"},
+      stop);
 }
 
 ApiResult<> bindPod(const Client& client, const PodIdentity& pod, std::string_view node,
@@ -121,7 +111,7 @@ ApiResult<> bindPod(const Client& client, const PodIdentity& pod, std::string_vi
 ApiResult<> evictPod(const Client& client, const PodIdentity& pod, const std::stop_token& stop) {
   std::string body = fmt::format(R"({{"apiVersion":"policy/v1","kind":"Eviction","metadata":{{"name":{}}},)"
                                  R"("deleteOptions":{{"preconditions":{}}}}})",
-                                 jsonString(pod.name), preconditionsJson(pod.uid, ""));
+                                 jsonString(pod.name), preconditionsJson(pod.uid));
   return withoutBody(
       create(client, resources::pods.path(pod.ns, pod.name, "eviction"), std::move(body), stop));
 }

@@ -11,19 +11,12 @@
 // Single calls to the API server. Those that return text return the object as the server now has it.
 namespace ebb::k8s {
 
-struct ServedKind {
-  Resource resource;
-  bool hasScale = false;
-};
-
 /// Nothing if the server does not serve that kind in that version.
-ApiResult<std::optional<ServedKind>> discover(const Client& client, std::string_view apiVersion,
-                                              std::string_view kind, const std::stop_token& stop = {});
+ApiResult<std::optional<Resource>> discover(const Client& client, std::string_view apiVersion,
+                                            std::string_view kind, const std::stop_token& stop = {});
 
 /// `path` is a collection's, from `Resource::path`.
 ApiResult<std::string> create(const Client& client, std::string path, std::string json,
-                              const std::stop_token& stop = {});
-ApiResult<std::string> update(const Client& client, std::string path, std::string json,
                               const std::stop_token& stop = {});
 
 enum class PatchType { merge, strategic, json };
@@ -33,11 +26,10 @@ ApiResult<std::string> patch(const Client& client, std::string path, PatchType t
                              const std::stop_token& stop = {});
 
 struct DeleteOptions {
-  std::string uid;  ///< A precondition, as is the resource version.
-  std::string resourceVersion;
+  std::string uid;  ///< A precondition.
   std::optional<int> gracePeriodSeconds;
-  std::string propagationPolicy = "Background";
 };
+/// What the object owns is deleted in the background.
 ApiResult<> remove(const Client& client, std::string path, const DeleteOptions& options = {},
                    const std::stop_token& stop = {});
 

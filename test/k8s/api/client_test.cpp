@@ -124,10 +124,8 @@ TEST_CASE_METHOD(Admin, "a call ends when it is stopped or its time is up, and t
   CHECK(whoIs(client) == "admin");
 }
 
-TEST_CASE_METHOD(Admin, "discovery finds a kind's plural and whether it scales") {
+TEST_CASE_METHOD(Admin, "discovery finds a kind's plural, and no subresource") {
   if (plane == nullptr) return;
-  CHECK(must(discover(client, "apps/v1", "Deployment"))->hasScale);
-  CHECK_FALSE(must(discover(client, "batch/v1", "Job"))->hasScale);
   CHECK_FALSE(must(discover(client, "apps/v1", "Scale")));
   CHECK_FALSE(must(discover(client, "kubeflow.org/v1", "PyTorchJob")));
   using namespace resources;
@@ -136,7 +134,7 @@ TEST_CASE_METHOD(Admin, "discovery finds a kind's plural and whether it scales")
         deployments, replicaSets, statefulSets, podDisruptionBudgets, horizontalPodAutoscalers,
         priorityClasses, storageClasses, leases, csiNodes, csiDrivers, csiStorageCapacities}) {
     CAPTURE(known.kind);
-    CHECK(must(discover(client, known.apiVersion, known.kind)).value().resource == known);
+    CHECK(must(discover(client, known.apiVersion, known.kind)).value() == known);
   }
 }
 
