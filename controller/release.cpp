@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "controller/inference/sharing.h"
-#include "controller/state/watches.h"
+#include "controller/state/fetch.h"
 #include "controller/survey/ownership.h"
 #include "controller/survey/roll_call.h"
 #include "controller/survey/size_range.h"
@@ -14,6 +14,10 @@ namespace {
 
 /// An owner that changes under a write is read again, this many times.
 constexpr int attempts = 10;
+
+bool isPodOrOwner(const ClusterState& state, const k8s::Resource& resource) {
+  return resource == k8s::resources::pods || state.owners.contains(resource.kind);
+}
 
 std::string whyCountStays(const TaskSource& task) {
   const Owner& owner = *task.owner;
@@ -71,7 +75,7 @@ Result<std::vector<Released>> release(const k8s::Client& client, const Settings&
   bool stale = true;
   for (int attempt = 0; stale && attempt < attempts; ++attempt) {
     stale = false;
-    const auto state = fetchWorkloads(client, settings, space);
+    const auto state = fetchClusterState(client, settings, space, isPodOrOwner);
     if (!state) return failure(state);
     std::map<const Owner*, std::vector<PodPointer>> pods;
     for (const auto& [key, pod] : state->pods.all())

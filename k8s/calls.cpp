@@ -53,6 +53,12 @@ ApiResult<std::optional<Resource>> discover(const Client& client, std::string_vi
   return std::optional<Resource>{};
 }
 
+bool isNotInstalled(const Client& client, const Resource& resource, const ApiError& error) {
+  if (!error.notFound() && error.status != 403) return false;
+  const auto served = discover(client, resource.apiVersion, resource.kind);
+  return served && !*served;
+}
+
 ApiResult<std::string> create(const Client& client, std::string path, std::string json,
                               const std::stop_token& stop) {
   return client.send({.method = "POST", .path = std::move(path), .body = std::move(json)}, stop);

@@ -15,6 +15,10 @@ namespace ebb::k8s {
 ApiResult<std::optional<Resource>> discover(const Client& client, std::string_view apiVersion,
                                             std::string_view kind, const std::stop_token& stop = {});
 
+/// Whether a request failed with `error` because the server lacks the kind. It asks, since the server says
+/// "forbidden" before it says "not found".
+bool isNotInstalled(const Client& client, const Resource& resource, const ApiError& error);
+
 /// `path` is a collection's, from `Resource::path`.
 ApiResult<std::string> create(const Client& client, std::string path, std::string json,
                               const std::stop_token& stop = {});

@@ -12,7 +12,7 @@
 #include "bench/scale/stand_in.h"
 #include "controller/decider.h"
 #include "controller/metrics.h"
-#include "controller/state/watches.h"
+#include "controller/state/fetch.h"
 
 namespace ebb::bench {
 namespace {

@@ -9,8 +9,7 @@ template <typename Read, typename T>
 KindReader readerOf(const k8s::Resource& resource, Store<T>& store, const Convert<Read, T>& convert) {
   using Pointer = std::shared_ptr<const Read>;
   const auto replace = [&store, convert](const std::vector<Pointer>& all) {
-    store.replace({});
-    for (const Pointer& object : all) store.upsert(convert(object));
+    store.replace(convertAll(all, convert));
   };
   KindReader reader{resource};
   reader.list = [resource, replace](const k8s::Client& client, const std::string& space) {

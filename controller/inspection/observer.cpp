@@ -20,11 +20,7 @@ Observer::Observer(const k8s::Client& client, Settings settings)
     : client_{client}, settings_{std::move(settings)}, readers_{kindReaders(objects_, settings_)} {}
 
 Result<bool> Observer::refused(const k8s::Resource& resource, const k8s::ApiError& error) const {
-  if (error.notFound() || error.status == forbidden) {
-    // The server says "forbidden" before it says "not found".
-    const auto served = k8s::discover(client_, resource.apiVersion, resource.kind);
-    if (served && !*served) return false;
-  }
+  if (k8s::isNotInstalled(client_, resource, error)) return false;
   if (error.status == forbidden) return true;
   return fail("cannot list {}: {}", resource.plural, error.message);
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <functional>
+
 #include "controller/settings.h"
 #include "controller/state/cluster_state.h"
 
@@ -46,5 +49,13 @@ void forEachKind(ClusterState& state, const Settings& settings, const Visit& vis
 
 template <typename Read, typename T>
 using Convert = std::function<std::shared_ptr<const T>(std::shared_ptr<const Read>)>;
+
+template <typename Read, typename T>
+std::vector<std::shared_ptr<const T>> convertAll(const std::vector<std::shared_ptr<const Read>>& objects,
+                                                 const Convert<Read, T>& convert) {
+  std::vector<std::shared_ptr<const T>> converted(objects.size());
+  std::ranges::transform(objects, converted.begin(), convert);
+  return converted;
+}
 
 }  // namespace ebb::controller

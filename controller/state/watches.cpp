@@ -2,7 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include "k8s/calls.h"
 #include "text/strings.h"
 
 namespace ebb::controller {
@@ -60,39 +59,6 @@ bool leavesCycleToAnother(const Store<k8s::Pod>& pods, const k8s::Pod* before, c
     if (pods.isAssumed(next->first)) return true;
   }
   return false;
-}
-
-template <typename Read, typename T>
-std::vector<std::shared_ptr<const T>> convertAll(const std::vector<std::shared_ptr<const Read>>& objects,
-                                                 const Convert<Read, T>& convert) {
-  std::vector<std::shared_ptr<const T>> converted(objects.size());
-  std::ranges::transform(objects, converted.begin(), convert);
-  return converted;
-}
-
-/// The server says "forbidden" before it says "not found", so a refusal proves nothing.
-bool isNotInstalled(const k8s::Client& client, const k8s::Resource& resource, const k8s::ApiError& error) {
-  if (!error.notFound() && error.status != 403) return false;
-  const auto served = k8s::discover(client, resource.apiVersion, resource.kind);
-  return served && !*served;
-}
-
-/// Lists the kinds that `wanted` takes.
-Result<ClusterState> fetch(const k8s::Client& client, const Settings& settings, const std::string& space,
-                           const std::function<bool(const ClusterState&, const k8s::Resource&)>& wanted) {
-  ClusterState state;
-  Result<> outcome;
-  forEachKind(state, settings,
-              [&]<typename Read, typename T>(const k8s::Resource& resource, Store<T>& store,
-                                             const Convert<Read, T>& convert) {
-                if (!outcome || !wanted(state, resource)) return;
-                const auto objects = k8s::list<Read>(client, resource, {.ns = space});
-                if (objects) store.replace(convertAll(*objects, convert));
-                if (objects || isNotInstalled(client, resource, objects.error())) return;
-                outcome = fail("cannot list {}: {}", resource.plural, objects.error().message);
-              });
-  if (!outcome) return failure(outcome);
-  return state;
 }
 
 }  // namespace
@@ -176,17 +142,6 @@ void Watches::catchUpOnPods(std::function<void()> done) {
       return true;
     });
   });
-}
-
-Result<ClusterState> fetchWorkloads(const k8s::Client& client, const Settings& settings,
-                                    const std::string& space) {
-  return fetch(client, settings, space, [](const ClusterState& state, const k8s::Resource& resource) {
-    return resource == k8s::resources::pods || state.owners.contains(resource.kind);
-  });
-}
-
-Result<ClusterState> fetchClusterState(const k8s::Client& client, const Settings& settings) {
-  return fetch(client, settings, "", [](const ClusterState&, const k8s::Resource&) { return true; });
 }
 
 }  // namespace ebb::controller

@@ -43,11 +43,4 @@ class Watches {
   std::map<std::string, Kind> kinds_;
 };
 
-/// The cluster as it is now, for a command that looks once.
-Result<ClusterState> fetchClusterState(const k8s::Client& client, const Settings& settings);
-
-/// Only the pods and owners, of one namespace or with an empty one of all.
-Result<ClusterState> fetchWorkloads(const k8s::Client& client, const Settings& settings,
-                                    const std::string& space);
-
 }  // namespace ebb::controller
