@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "k8s/json_text.h"
+#include "k8s/resource.h"
 #include "text/strings.h"
 
 namespace ebb::controller {
@@ -24,8 +25,7 @@ std::function<bool(const std::stop_token&)> besideLeadingScheduler(const k8s::Cl
                                                                    const ExtenderSettings& settings) {
   if (!settings.enabled || settings.schedulerLease.empty()) return nullptr;
   const auto parts = text::split(settings.schedulerLease, '/');
-  const std::string path =
-      fmt::format("/apis/coordination.k8s.io/v1/namespaces/{}/leases/{}", parts[0], parts[1]);
+  const std::string path = k8s::resources::leases.path(parts[0], parts[1]);
   return [&client, path, prefix = localIdentityPrefix(), beside = false,
           failing = false](const std::stop_token& stop) mutable {
     const auto lease = client.get(path, stop);

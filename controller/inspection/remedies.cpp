@@ -198,8 +198,7 @@ class Trials {
     if (job_.role != Role::training || job_.preemptible || !hasPool(snapshot_)) return "";
     if (!attempt([](Snapshot&, Job& job) { job.preemptible = true; })) return "";
     return "Borrowing. It would start in the inference pool with ebb.dev/preemptible: \"true\", which says "
-           "that it "
-           "can be stopped and resumed.";
+           "that it can be stopped and resumed.";
   }
 
   std::string priority() const {
@@ -252,8 +251,7 @@ class Trials {
     if (!model) {
       return fmt::format(
           "Another kind of node, or a smaller request. None that it may use could hold a replica even if "
-          "empty: "
-          "each asks for {}, {:g} CPUs and {:.1f} GiB.",
+          "empty: each asks for {}, {:g} CPUs and {:.1f} GiB.",
           text::counted(shape_.request.gpus, "GPU"), static_cast<double>(shape_.request.milliCpu) / 1000,
           static_cast<double>(shape_.request.memory) / (1 << 30));
     }

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "controller/history/history.h"
+#include "optimizer/history/traffic.h"
 
 namespace ebb::controller {
 namespace {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "controller/constraints/shapes.h"
+#include "controller/inference/sharing.h"
 #include "controller/workloads/annotations.h"
 #include "text/strings.h"
 
@@ -15,7 +17,7 @@ using Fields = Redaction::Fields;
 /// The annotations of other projects that the planner reads.
 constexpr std::string_view plannedAnnotations[] = {"alpha.jobset.sigs.k8s.io/exclusive-topology",
                                                    "batch.kubernetes.io/job-completion-index",
-                                                   "controller.kubernetes.io/pod-deletion-cost",
+                                                   deletionCostAnnotation,
                                                    "kueue.x-k8s.io/pod-group-total-count",
                                                    "kueue.x-k8s.io/queue-name",
                                                    "leaderworkerset.sigs.k8s.io/exclusive-topology",
@@ -23,7 +25,7 @@ constexpr std::string_view plannedAnnotations[] = {"alpha.jobset.sigs.k8s.io/exc
                                                    "pv.kubernetes.io/bind-completed",
                                                    "scheduling.k8s.io/group-name",
                                                    "volume.beta.kubernetes.io/storage-class",
-                                                   "volume.kubernetes.io/selected-node"};
+                                                   selectedNodeAnnotation};
 
 // Fields are written "a b{c d}", and * is any name.
 const std::string metadata =

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "controller/inference/sharing.h"
+#include "optimizer/speed/sync_mode_names.h"
 #include "text/numbers.h"
 #include "text/printable.h"
 #include "text/strings.h"
@@ -134,11 +135,7 @@ const Key keys[] = {
     {"restart-seconds", true, "a number of seconds, such as 30",
      [](A& a, Text t) { return take(a.spec.restart, seconds(t, 0)); }},
     {"sync-mode", true, "allreduce, ps-sync or ps-async",
-     [](A& a, Text t) {
-       return take(a.syncMode, word<SyncMode>(t, {{"allreduce", SyncMode::allreduce},
-                                                  {"ps-sync", SyncMode::psSync},
-                                                  {"ps-async", SyncMode::psAsync}}));
-     }},
+     [](A& a, Text t) { return take(a.syncMode, syncModeNamed(text::lower(text::trim(t)))); }},
     {"task", true, "worker or ps",
      [](A& a, Text t) {
        return take(a.task, word<TaskKind>(t, {{"worker", TaskKind::worker}, {"ps", TaskKind::ps}}));
