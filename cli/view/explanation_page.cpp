@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cli/view/phrases.h"
+#include "optimizer/reasons.h"
 #include "text/numbers.h"
 #include "text/strings.h"
 
@@ -144,9 +145,9 @@ void drawObstacles(const JobExplanation& explanation, Page& page) {
   if (!explanation.room.empty()) {
     std::vector<Row> rows;
     for (const auto& [refusal, nodes] : explanation.room) {
+      const char* with = refusal.starts_with(optimizer::reasons::insufficient) ? "with " : "";
       rows.push_back({text::counted(std::ssize(nodes), "node"),
-                      (refusal.empty() ? Phrase{"with room for a replica", Ink::green}
-                                       : (refusal.starts_with("insufficient") ? "with " : "") + refusal) +
+                      (refusal.empty() ? Phrase{"with room for a replica", Ink::green} : with + refusal) +
                           Phrase{": " + abridged(nodes, 4), Ink::faint}});
     }
     page.heading("Where one more replica could go");

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "optimizer/reasons.h"
 #include "text/numbers.h"
 #include "text/strings.h"
 
@@ -21,7 +22,7 @@ Phrase statePhrase(const JobView& job, Time now) {
 }
 
 std::string reasonOf(const JobView& job) {
-  constexpr std::string_view prefix = "waiting: ";
+  constexpr std::string_view prefix = optimizer::reasons::waiting;
   const bool repeats = job.state == JobView::State::waiting && job.reason.starts_with(prefix);
   return job.reason.substr(repeats ? prefix.size() : 0);
 }

@@ -1,6 +1,7 @@
 #include "cli/view/status_page.h"
 
 #include "cli/view/phrases.h"
+#include "optimizer/reasons.h"
 #include "text/numbers.h"
 #include "text/strings.h"
 
@@ -28,9 +29,9 @@ std::string briefReason(const JobView& job) {
   const std::string reason = reasonOf(job);
   const Progress& progress = job.progress;
   const double gain = progress.speedup > 0 ? 100 * progress.marginalSpeedup / progress.speedup : 0;
-  if (reason.starts_with("the rest of the room") && gain >= 1)
+  if (reason.starts_with(optimizer::reasons::noRoom) && gain >= 1)
     return fmt::format("another worker would add {:.0f}%; none is spare", gain);
-  return reason.substr(0, reason.find("; for the next, "));
+  return reason.substr(0, reason.find(optimizer::reasons::forTheNext));
 }
 
 Page::Row trainingRow(const JobView& job, Time now, const Page& page) {
