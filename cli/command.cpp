@@ -47,10 +47,13 @@ Outline outlineOf(const CLI::App& app) {
 
 }  // namespace
 
+void remark(std::string message) {
+  std::ranges::replace(message, '\n', ' ');
+  fmt::print(stderr, "ebb: {}\n", text::printable(message));
+}
+
 Exit complain(Exit code, const Error& error) {
-  std::string line = error.message;
-  std::ranges::replace(line, '\n', ' ');
-  fmt::print(stderr, "ebb: {}\n", text::printable(line));
+  remark(error.message);
   return code;
 }
 

@@ -14,7 +14,10 @@ namespace ebb::cli {
 
 enum class Exit { done = 0, failed = 1, badInput = 2 };
 
-/// Prints the error as one line on standard error, and returns `code`.
+/// Prints the message as one line on standard error.
+void remark(std::string message);
+
+/// The same for an error. Returns `code`.
 Exit complain(Exit code, const Error& error);
 
 /// Prints each as one line on standard error.

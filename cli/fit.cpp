@@ -22,6 +22,4 @@ const Subcommand fit{60, define};
 
 FitSubcommand::FitSubcommand(int position, void (*define)(Command&)) { models().emplace(position, define); }
 
-void remark(const std::string& message) { fmt::print(stderr, "ebb: {}\n", message); }
-
 }  // namespace ebb::cli

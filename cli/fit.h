@@ -9,7 +9,4 @@ struct FitSubcommand {
   FitSubcommand(int position, void (*define)(Command& fit));
 };
 
-/// Prints a remark on standard error.
-void remark(const std::string& message);
-
 }  // namespace ebb::cli

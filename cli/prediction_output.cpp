@@ -6,8 +6,10 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "cli/command.h"
 #include "optimizer/history/advice.h"
 #include "text/numbers.h"
+#include "text/printable.h"
 #include "text/strings.h"
 #include "text/table.h"
 
@@ -57,8 +59,9 @@ void printPredictions(std::span<const TitledPrediction> predictions) {
     }
     const optimizer::Recommendation advice = recommend(prediction);
     fmt::print("{}{}\n{}Recommended for each replica: cpu {}, memory {}{}\n",
-               &title == &predictions[0].title ? "" : "\n", title, text::formatTable(rows), advice.cpu(),
-               advice.memory(), advice.gpuMemoryMebibytes > 0 ? ", GPUs with " + advice.gpuMemory() : "");
+               &title == &predictions[0].title ? "" : "\n", text::printable(title), text::formatTable(rows),
+               advice.cpu(), advice.memory(),
+               advice.gpuMemoryMebibytes > 0 ? ", GPUs with " + advice.gpuMemory() : "");
   }
 }
 
@@ -66,20 +69,20 @@ void remarkOnPredictions(std::span<const TitledPrediction> predictions) {
   int remarks = 0;
   for (const TitledPrediction& each : predictions) {
     const Prediction& prediction = each.prediction;
-    std::string remark;
+    std::string doubt;
     if (std::ranges::none_of(prediction.estimates,
                              [&](const auto& entry) { return prediction.learned(entry.first); })) {
-      remark = fmt::format("not enough history: {}, and an outcome needs {}; showing defaults",
-                           text::counted(prediction.runs, "past run"), optimizer::minRuns);
+      doubt = fmt::format("not enough history: {}, and an outcome needs {}; showing defaults",
+                          text::counted(prediction.runs, "past run"), optimizer::minRuns);
     } else if (const std::vector<std::string>& names = prediction.unfamiliar; !names.empty()) {
       const std::vector<std::string> shown{names.begin(),
                                            names.begin() + std::min<std::ptrdiff_t>(std::ssize(names), 5)};
-      remark = fmt::format("no past run is like it in {}{}, so the intervals are wider",
-                           text::join(shown, ", "), shown.size() < names.size() ? " and more" : "");
+      doubt = fmt::format("no past run is like it in {}{}, so the intervals are wider",
+                          text::join(shown, ", "), shown.size() < names.size() ? " and more" : "");
     }
-    if (!remark.empty() && ++remarks <= mostRemarks) fmt::print(stderr, "ebb: {}: {}\n", each.title, remark);
+    if (!doubt.empty() && ++remarks <= mostRemarks) remark(fmt::format("{}: {}", each.title, doubt));
   }
-  if (remarks > mostRemarks) fmt::print(stderr, "ebb: and {} more like these\n", remarks - mostRemarks);
+  if (remarks > mostRemarks) remark(fmt::format("and {} more like these", remarks - mostRemarks));
 }
 
 nlohmann::ordered_json valuesOf(const Prediction& prediction) {
