@@ -1,10 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
 
+#include "text/numbers.h"
 #include "text/result.h"
+#include "text/strings.h"
 
 namespace CLI {
 class App;
@@ -57,6 +60,19 @@ class Command {
   CLI::App* app_;
   Action* chosen_;
 };
+
+/// Reads a flag into `value`, whose type must hold every number from `min` to `max`.
+template <typename Integer>
+Command::Parser wholeNumber(Integer& value, std::int64_t min, std::int64_t max) {
+  return [&value, min, max](const std::string& given) -> Result<> {
+    const auto number = text::parseInteger(given);
+    if (!number || *number < min || *number > max) {
+      return fail("{} is not a whole number from {} to {}", text::quote(given), min, max);
+    }
+    value = static_cast<Integer>(*number);
+    return {};
+  };
+}
 
 /// Each subcommand's file defines one of these at namespace scope. The help lists them by `position`.
 struct Subcommand {

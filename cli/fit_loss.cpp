@@ -17,6 +17,7 @@ using optimizer::LossCurve;
 using optimizer::LossPoint;
 
 constexpr text::Bounds epochBounds{.min = 0, .max = 1e9};
+constexpr int mostEpochs = 1'000'000;
 
 struct Options {
   std::string samples;
@@ -107,16 +108,6 @@ Exit run(const Options& options) {
   return Exit::done;
 }
 
-Command::Parser epochsInto(int& epochs) {
-  return [&epochs](const std::string& value) -> Result<> {
-    const auto parsed = text::parseInteger(value);
-    if (!parsed || *parsed < 1 || *parsed > 1'000'000)
-      return fail("{} is not a whole number from 1 to 1000000", text::quote(value));
-    epochs = static_cast<int>(*parsed);
-    return {};
-  };
-}
-
 void define(Command& fit) {
   const auto options = std::make_shared<Options>();
   optimizer::ConvergenceRule& rule = options->rule;
@@ -131,9 +122,9 @@ void define(Command& fit) {
       .option("--at", "FILE", options->at, "CSV of the epochs to predict")
       .option("--convergence-fall", "LOSS", parseFall,
               fmt::format("A smaller fall than this is convergence ({})", rule.fall))
-      .option("--convergence-epochs", "N", epochsInto(rule.epochs),
+      .option("--convergence-epochs", "N", wholeNumber(rule.epochs, 1, mostEpochs),
               fmt::format("The epochs over which it is taken ({})", rule.epochs))
-      .option("--max-epochs", "N", epochsInto(rule.maxEpochs),
+      .option("--max-epochs", "N", wholeNumber(rule.maxEpochs, 1, mostEpochs),
               fmt::format("The latest epoch to predict ({})", rule.maxEpochs));
   addOutputOption(command, options->format);
   command

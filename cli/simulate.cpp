@@ -27,18 +27,6 @@ struct Request {
   Format format = Format::table;
 };
 
-template <typename Integer>
-Command::Parser wholeNumber(Integer& value, std::int64_t min, std::int64_t max) {
-  return [&value, min, max](const std::string& given) -> Result<> {
-    const auto number = text::parseInteger(given);
-    if (!number || *number < min || *number > max) {
-      return fail("{} is not a whole number from {} to {}", text::quote(given), min, max);
-    }
-    value = static_cast<Integer>(*number);
-    return {};
-  };
-}
-
 Result<> parseSeconds(std::string_view given, Seconds min, Seconds& value) {
   const auto time = text::parseDuration(given);
   if (!time || *time < min || *time > std::chrono::days{1}) {
