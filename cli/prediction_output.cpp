@@ -33,8 +33,7 @@ std::string formatOutcome(std::string_view name, double value) {
   if (name.ends_with("_seconds") && value < 1e9) return text::formatDuration(optimizer::Seconds{value});
   if (name.ends_with("_bytes_per_second")) return formatBytes(value) + "/s";
   if (name.ends_with("_bytes")) return formatBytes(value);
-  const bool percent = name == optimizer::outcome::gpuMean || name == optimizer::outcome::gpuDeviation;
-  return percent ? fmt::format("{:.0f}%", value) : fmt::format("{:.2f}", value);
+  return optimizer::outcome::isPercent(name) ? fmt::format("{:.0f}%", value) : fmt::format("{:.2f}", value);
 }
 
 /// Times first, then the rest as the docs list them.

@@ -188,8 +188,8 @@ Prediction Predictor::predict(RunTask task, const Features& features) const {
     const Inputs inputs = learned->encoding.encode(features);
     Encoding::Novelty novelty = learned->encoding.novelty(features);
     for (const auto& [name, model] : learned->models) {
-      const bool percent = name == outcome::gpuMean || name == outcome::gpuDeviation;
-      prediction.estimates[name] = model.estimate(inputs, novelty.doubt, percent ? 100 : outcome::maxValue);
+      const double ceiling = outcome::isPercent(name) ? 100 : outcome::maxValue;
+      prediction.estimates[name] = model.estimate(inputs, novelty.doubt, ceiling);
     }
     if (!learned->models.empty()) prediction.unfamiliar = std::move(novelty.names);
   }

@@ -31,6 +31,8 @@ inline constexpr std::array all{totalSeconds, setupSeconds, teardownSeconds, cpu
                                 cpuMean,      cpuDeviation, memoryMax,       networkIn,
                                 networkOut,   gpuMean,      gpuDeviation,    gpuMemoryMax};
 constexpr double maxValue = 1e18;
+
+constexpr bool isPercent(std::string_view name) { return name == gpuMean || name == gpuDeviation; }
 }  // namespace outcome
 
 /// From 0 to `outcome::maxValue`. What was not measured is absent.
