@@ -13,7 +13,6 @@ struct Stint {
   Seconds from{0};
   Seconds to{0};
   int gpus = 0;
-  int nodes = 0;
 };
 
 struct JobOutcome {

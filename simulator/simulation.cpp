@@ -145,13 +145,10 @@ class Simulation {
       JobView& job = active_[i];
       const auto& [placement, batch] = assignments[i];
       if (placement != job.placement) {
-        auto counts = gpusByNode(placement);
         job.placement = placement;
         job.changed = now_;
-        if (job.gpus() > 0) {
-          outcome_.jobs[job.id].stints.push_back({now_, now_, job.gpus(), static_cast<int>(counts.size())});
-        }
-        programs_[job.id].restart(now_, std::move(counts));
+        if (job.gpus() > 0) outcome_.jobs[job.id].stints.push_back({now_, now_, job.gpus()});
+        programs_[job.id].restart(now_, gpusByNode(placement));
       }
       job.batch = batch;
       programs_[job.id].setBatch(batch == 0 ? job.spec->batch : batch);
