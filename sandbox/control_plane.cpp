@@ -102,16 +102,12 @@ users:
                      server(), caFile(), token);
 }
 
-Result<std::string> ControlPlane::kubeconfigWithToken(const std::string& token) const {
-  const std::string path = workspace_->uniquePath("kubeconfig");
-  return text::writeFile(path, kubeconfigText(token)).map([&] { return path; });
-}
-
 Result<std::string> ControlPlane::kubeconfigFor(const std::string& space,
                                                 const std::string& serviceAccount) const {
   const auto token = kubectl({"create", "token", serviceAccount, "--namespace", space, "--duration=720h"});
   if (!token) return token;
-  return kubeconfigWithToken(std::string{text::trim(*token)});
+  const std::string path = workspace_->uniquePath("kubeconfig");
+  return text::writeFile(path, kubeconfigText(std::string{text::trim(*token)})).map([&] { return path; });
 }
 
 Result<std::string> ControlPlane::kubectl(std::vector<std::string> arguments, std::string_view input) const {

@@ -52,9 +52,7 @@ class ControlPlane {
 
   /// A certificate for a client of that name and group. It is also good for serving on 127.0.0.1.
   Result<KeyPair> issueCertificate(const std::string& user, const std::string& group) const;
-  /// The path of a new kubeconfig that holds `token`.
-  Result<std::string> kubeconfigWithToken(const std::string& token) const;
-  /// The same, with a token of an existing service account.
+  /// The path of a new kubeconfig, with a token of an existing service account.
   Result<std::string> kubeconfigFor(const std::string& space, const std::string& serviceAccount) const;
 
   /// Runs kubectl as the administrator, and returns its standard output.

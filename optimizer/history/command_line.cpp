@@ -112,6 +112,12 @@ class ScriptReader {
   std::vector<Words> commands_;
 };
 
+/// The simple commands of a shell script, without comments and redirections. A quote that is never closed
+/// counts as a space.
+std::vector<Words> splitScript(std::string_view script) {
+  return ScriptReader{script.substr(0, maxCommandBytes), " \t\r"}.read();
+}
+
 /// The script of the first shell among the words, which may follow a wrapper such as `tini --`.
 const std::string* scriptIn(const Words& words) {
   constexpr std::array<std::string_view, 6> shells{"sh", "bash", "dash", "ash", "zsh", "ksh"};
@@ -148,10 +154,6 @@ void unwrap(Words words, int depth, std::vector<Words>& commands) {
 }
 
 }  // namespace
-
-std::vector<Words> splitScript(std::string_view script) {
-  return ScriptReader{script.substr(0, maxCommandBytes), " \t\r"}.read();
-}
 
 Words wordsOf(std::string_view written) {
   std::string line{text::trim(written).substr(0, maxCommandBytes)};

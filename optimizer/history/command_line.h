@@ -12,10 +12,6 @@ using Words = std::vector<std::string>;
 /// What lies past this much of a command is not read.
 constexpr std::size_t maxCommandBytes = std::size_t{64} << 10;
 
-/// The simple commands of a shell script, without comments and redirections. A quote that is never closed
-/// counts as a space.
-std::vector<Words> splitScript(std::string_view script);
-
 /// A command as people write it down: a line of shell, or a list such as `["python", "train.py"]`.
 Words wordsOf(std::string_view written);
 
