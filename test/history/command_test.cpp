@@ -53,6 +53,14 @@ TEST_CASE("ebb fit history says when there is not enough history") {
   CHECK(predicted(outcome, "total_seconds") == -1);
 }
 
+TEST_CASE("ebb fit history spells out an escape sequence in a file's name") {
+  const ScratchFolder folder;
+  const Outcome outcome = runEbb({"fit", "history", "--samples", folder.write("runs\033[2J.csv", past),
+                                  "--at", folder.write("at\033[2J.csv", "command,task\ntrain,ps\n")});
+  CHECK(outcome.exitCode == 0);
+  CHECK_THAT(outcome.out + outcome.err, Contains(R"(\x1b[2J)") && !Contains("\033"));
+}
+
 TEST_CASE("ebb fit history answers for any command") {
   for (const std::string& command : {std::string{}, std::string(1 << 20, 'x'),
                                      std::string{"sh -c 'train --a"}, std::string{"other --never-seen 1"}}) {
