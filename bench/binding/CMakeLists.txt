@@ -1,5 +1,5 @@
 add_executable(bench_binding main.cpp flood.cpp track.cpp)
-target_link_libraries(bench_binding PRIVATE ebb_scale)
+target_link_libraries(bench_binding PRIVATE ebb_live)
 target_compile_options(bench_binding PRIVATE -O0)
 ebb_expose_headers(bench_binding)
 add_dependencies(bench_binding ebb)

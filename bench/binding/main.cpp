@@ -5,7 +5,7 @@
 
 #include "bench/binding/flood.h"
 #include "bench/binding/track.h"
-#include "sandbox/programs.h"
+#include "bench/live/parts.h"
 
 namespace ebb::bench {
 namespace {
@@ -83,13 +83,9 @@ Result<> measureIdle(Scoreboard& board) {
 
 int main(int count, char** arguments) {
   using namespace ebb::bench;
-  if (const auto found = ebb::sandbox::findControlPlanePrograms(); !found) {
-    fmt::print("Skipped: {}\n", found.error().message);
-    return 0;
-  }
-  return runParts({arguments, arguments + count}, 3,
-                  {comparison("backlog", Arrival::backlog),
-                   comparison("stream", Arrival::stream),
-                   {"flood", measureFloods},
-                   {"idle", measureIdle}});
+  return runLiveParts({arguments, arguments + count}, 3,
+                      {comparison("backlog", Arrival::backlog),
+                       comparison("stream", Arrival::stream),
+                       {"flood", measureFloods},
+                       {"idle", measureIdle}});
 }

@@ -1,27 +1,24 @@
 // How long `filter` takes over 5,000 node names, as its caller sees it: from the first byte sent to the last
 // one received, on one kept connection over loopback. A real `ebb run` watches a real API server, and plans
-// once a second meanwhile. The argument is the number of calls for each kind of pod.
+// once a second meanwhile.
 
-#include <algorithm>
-#include <cmath>
-
+#include "bench/live/latency.h"
+#include "bench/live/parts.h"
 #include "k8s/calls.h"
 #include "sandbox/ebb_instance.h"
-#include "sandbox/programs.h"
-#include "text/numbers.h"
 #include "text/strings.h"
-#include "text/table.h"
 
 namespace ebb::bench {
 namespace {
 
 using namespace sandbox;
-using Milliseconds = std::chrono::duration<double, std::milli>;
 
 constexpr int nodes = 5000;
 /// Every tenth node is in the pool, and protected.
 constexpr int poolStride = 10;
-constexpr double targetMilliseconds = 5;
+/// For each kind of pod, in each run.
+constexpr int calls = 2000;
+constexpr Milliseconds targetAtP99{5};
 
 std::string nodeName(int number) { return fmt::format("gpu-{:04}.zone-a.cluster.internal", number); }
 
@@ -43,9 +40,7 @@ struct Case {
 
 class Bench {
  public:
-  explicit Bench(std::unique_ptr<ControlPlane> plane) : cluster_{std::move(plane)} {}
-
-  Result<> run(int calls) {
+  Result<> run(Scoreboard& board) {
     if (auto made = addNodes(); !made) return made;
     const auto planned = create(podJson("planned", 1, "training"));
     const auto waiting = create(podJson("waiting", 16, "training"));
@@ -53,25 +48,12 @@ class Bench {
     if (auto started = startEbb(); !started) return started;
 
     constexpr int open = nodes - nodes / poolStride;
-    std::vector<text::Row> rows{{"POD", "NODES PASSED", "MEDIAN", "P90", "P99", "MAX"}};
-    double worst = 0;
     for (const Case& kind : {Case{"planned", *planned, open}, Case{"fits nowhere", *waiting, 0},
                              Case{"not yet watched", podJson("new", 1, "training"), open}}) {
-      auto times = measure(kind, calls);
-      if (!times) return failure(times);
-      std::ranges::sort(*times);
-      const auto at = [&](double share) {
-        return (*times)[static_cast<std::size_t>(std::ceil(share * calls - 1e-9)) - 1];
-      };
-      rows.push_back({kind.name, std::to_string(kind.passes)});
-      for (const double share : {0.5, 0.9, 0.99, 1.0})
-        rows.back().push_back(fmt::format("{:.2f}", at(share)));
-      worst = std::max(worst, at(0.99));
+      std::vector<Latencies> runs;
+      for (int i = 0; i < board.runs; ++i) runs.push_back(orThrow(measure(kind)));
+      scoreLatencies(board, "filter, " + kind.name, runs, targetAtP99);
     }
-    fmt::print(
-        "filter over {} node names, {} calls each, in milliseconds\n{}The target of {} ms at p99 is {}.\n",
-        nodes, calls, text::formatTable(rows), targetMilliseconds,
-        worst < targetMilliseconds ? "met" : "missed");
     return {};
   }
 
@@ -102,7 +84,7 @@ class Bench {
     });
   }
 
-  Result<std::vector<double>> measure(const Case& kind, int calls) const {
+  Result<Latencies> measure(const Case& kind) const {
     const k8s::Request request{
         "POST", "/extender/filter",
         fmt::format(R"({{"Pod":{},"NodeNames":[{}]}})", kind.pod, text::join(names_, ","))};
@@ -114,17 +96,17 @@ class Bench {
         std::ssize(reply["FailedAndUnresolvableNodes"].members()) != nodes - kind.passes)
       return fail("filter gave a wrong answer for the pod \"{}\": {:.200}", kind.name, *first);
 
-    std::vector<double> times;
+    Latencies times;
     for (int i = 0; i < calls; ++i) {
       const auto start = std::chrono::steady_clock::now();
       const auto body = extender_.send(request);
-      times.push_back(Milliseconds{std::chrono::steady_clock::now() - start}.count());
+      times.emplace_back(std::chrono::steady_clock::now() - start);
       if (!body || *body != *first) return fail("filter changed its answer for the pod \"{}\"", kind.name);
     }
     return times;
   }
 
-  Cluster cluster_;
+  Cluster cluster_{orThrow(ControlPlane::start({.controllers = {}}))};
   std::vector<std::string> names_;
   Port port_;
   EbbInstance ebb_{cluster_.plane().workspace()};
@@ -134,16 +116,8 @@ class Bench {
 }  // namespace
 }  // namespace ebb::bench
 
-int main(int argc, char** argv) {
-  if (const auto found = ebb::sandbox::findControlPlanePrograms(); !found) {
-    fmt::print("Skipped: {}\n", found.error().message);
-    return 0;
-  }
-  const auto calls =
-      std::clamp<std::int64_t>(ebb::text::parseInteger(argc > 1 ? argv[1] : "").value_or(2000), 1, 100'000);
-  const auto done = ebb::sandbox::ControlPlane::start({.controllers = {}}).and_then([&](auto plane) {
-    return ebb::bench::Bench{std::move(plane)}.run(static_cast<int>(calls));
-  });
-  if (!done) fmt::print(stderr, "bench_extender: {}\n", done.error().message);
-  return done ? 0 : 1;
+int main(int count, char** arguments) {
+  using namespace ebb::bench;
+  return runLiveParts({arguments, arguments + count}, 3,
+                      {{"filter", [](Scoreboard& board) { return Bench{}.run(board); }}});
 }

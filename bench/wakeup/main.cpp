@@ -3,26 +3,25 @@
 //
 // The first part runs from the Prometheus reply that first shows a queue to ebb's first write, and the second
 // from the GPU being free, with the new pod there, to the binding. Writes are timed as a watch delivers them,
-// so each part includes the API server's own time. The argument is the number of wake-ups.
+// so each part includes the API server's own time.
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <mutex>
 
+#include "bench/live/latency.h"
+#include "bench/live/parts.h"
 #include "k8s/informer.h"
 #include "k8s/objects.h"
 #include "sandbox/ebb_instance.h"
 #include "sandbox/page_server.h"
-#include "sandbox/programs.h"
-#include "text/numbers.h"
-#include "text/table.h"
 
 namespace ebb::bench {
 namespace {
 
 using namespace sandbox;
-using Milliseconds = std::chrono::duration<double, std::milli>;
+
+constexpr int wakeUpsInRun = 100;
 
 /// Without protect times, holds or prices, the replica is lent again in the first cycle with no queue.
 constexpr auto settings = R"(interval: 1s
@@ -97,41 +96,26 @@ class Stopwatch {
 
 class Bench {
  public:
-  explicit Bench(std::unique_ptr<ControlPlane> plane) : cluster_{std::move(plane)} {}
-
-  Result<> run(int count) {
+  Result<> run(Scoreboard& board) {
     if (auto started = start(); !started) return started;
-    std::vector<double> first;
-    std::vector<double> second;
-    std::vector<double> total;
-    for (int i = 0; i < count; ++i) {
-      const auto moments = wake();
-      if (!moments) return failure(moments);
-      first.push_back(Milliseconds{*moments->firstWrite - *moments->demand}.count());
-      second.push_back(
-          Milliseconds{*moments->bound - std::max(*moments->gpuFree, *moments->podCreated)}.count());
-      total.push_back(first.back() + second.back());
+    std::vector<Latencies> first(board.runs);
+    std::vector<Latencies> second(board.runs);
+    std::vector<Latencies> total(board.runs);
+    for (int i = 0; i < board.runs; ++i) {
+      while (std::ssize(total[i]) < wakeUpsInRun) {
+        const Moments moments = orThrow(wake());
+        first[i].emplace_back(*moments.firstWrite - *moments.demand);
+        second[i].emplace_back(*moments.bound - std::max(*moments.gpuFree, *moments.podCreated));
+        total[i].push_back(first[i].back() + second[i].back());
+      }
     }
-    fmt::print("{} wake-ups, in milliseconds\n{}", count,
-               text::formatTable({{"PART", "MEDIAN", "P90", "P99", "MAX"},
-                                  row("demand to first write", first),
-                                  row("free GPU to binding", second),
-                                  row("ebb's share", total)}));
+    scoreLatencies(board, "demand to first write", first);
+    scoreLatencies(board, "free GPU to binding", second);
+    scoreLatencies(board, "ebb's share", total);
     return {};
   }
 
  private:
-  static text::Row row(const std::string& name, std::vector<double> values) {
-    std::ranges::sort(values);
-    text::Row cells{name};
-    for (const double share : {0.5, 0.9, 0.99, 1.0}) {
-      const auto rank =
-          static_cast<std::size_t>(std::ceil(share * static_cast<double>(values.size()) - 1e-9));
-      cells.push_back(fmt::format("{:.1f}", values[rank - 1]));
-    }
-    return cells;
-  }
-
   Result<> start() {
     const auto kubeconfig = installChart(cluster_, EBB_SOURCE_DIR "/manifests/ebb.yaml");
     if (!kubeconfig) return failure(kubeconfig);
@@ -189,7 +173,7 @@ class Bench {
     if (pod.status.ready) stopwatch_.note(&Moments::ready);
   }
 
-  Cluster cluster_;
+  Cluster cluster_{orThrow(ControlPlane::start())};
   Stopwatch stopwatch_;
   std::atomic<bool> waiting_ = false;
   std::mutex replicaMutex_;
@@ -214,15 +198,8 @@ class Bench {
 }  // namespace
 }  // namespace ebb::bench
 
-int main(int argc, char** argv) {
-  if (const auto found = ebb::sandbox::findControlPlanePrograms(); !found) {
-    fmt::print("Skipped: {}\n", found.error().message);
-    return 0;
-  }
-  const auto count =
-      std::clamp<std::int64_t>(ebb::text::parseInteger(argc > 1 ? argv[1] : "").value_or(100), 1, 10'000);
-  const auto done = ebb::sandbox::ControlPlane::start().and_then(
-      [&](auto plane) { return ebb::bench::Bench{std::move(plane)}.run(static_cast<int>(count)); });
-  if (!done) fmt::print(stderr, "bench_wakeup: {}\n", done.error().message);
-  return done ? 0 : 1;
+int main(int count, char** arguments) {
+  using namespace ebb::bench;
+  return runLiveParts({arguments, arguments + count}, 1,
+                      {{"wakeup", [](Scoreboard& board) { return Bench{}.run(board); }}});
 }
