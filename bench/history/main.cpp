@@ -108,7 +108,7 @@ int main() {
   printSpeed();
   printTimeAccuracy();
   const char* traces = std::getenv("EBB_TRACES");
-  if (traces == nullptr) {
+  if (traces == nullptr || *traces == '\0') {
     fmt::print("EBB_TRACES is not set, so the public traces are skipped.\n");
     return 0;
   }
