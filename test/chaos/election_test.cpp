@@ -1,5 +1,3 @@
-#include <csignal>
-
 #include "k8s/calls.h"
 #include "sandbox/trainer.h"
 #include "test/chaos/replica.h"

@@ -4,7 +4,6 @@
 
 #include "text/file.h"
 #include "text/numbers.h"
-#include "text/strings.h"
 
 using namespace ebb::test;
 

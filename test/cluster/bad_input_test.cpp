@@ -1,10 +1,9 @@
-#include "test/cluster/curves.h"
+#include "test/fixture/curves.h"
 #include "test/support/paths.h"
 #include "text/file.h"
 
 using namespace ebb::test;
 using Catch::Contains;
-using Change = PodHistory::Change;
 namespace kinds = ebb::k8s::resources;
 
 namespace {

@@ -1,4 +1,4 @@
-#include "test/cluster/curves.h"
+#include "test/fixture/curves.h"
 
 using namespace ebb::test;
 using Catch::Contains;
@@ -132,7 +132,7 @@ CLUSTER_TEST("a burst of pods fills the nodes exactly") {
 CLUSTER_TEST(
     "a job of higher priority takes GPUs from an elastic one, which is suspended rather than evicted") {
   addNodes({{.name = "a"}});
-  apply("{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 1000}");
+  apply(urgentClass);
   startEbb();
   apply(slowToStop(elasticJob("ordinary")));
   EVENTUALLY(steadyAt("ordinary", 4));

@@ -11,7 +11,6 @@ namespace {
 using Catch::Contains;
 using k8s::resources::jobs;
 
-const k8s::Resource profiles{"ebb.dev/v1alpha1", "WorkloadProfile", "workloadprofiles"};
 constexpr std::string_view recordedRuns = R"(ebb_history_runs_total{result="recorded"})";
 constexpr double gibibyte = 1 << 30;
 

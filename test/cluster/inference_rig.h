@@ -4,7 +4,7 @@
 
 #include "sandbox/inference_servers.h"
 #include "sandbox/prometheus.h"
-#include "test/cluster/curves.h"
+#include "test/fixture/curves.h"
 
 namespace ebb::test {
 

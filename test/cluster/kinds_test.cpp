@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "k8s/calls.h"
-#include "test/cluster/curves.h"
+#include "test/fixture/curves.h"
 #include "test/support/paths.h"
 #include "text/strings.h"
 
@@ -116,7 +116,7 @@ bool Operator::keep(const std::string& name, const std::string& part, int count,
 
 /// It needs a whole node, and outranks everything else.
 void submitUrgentPod(Scenario& test) {
-  test.apply("apiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: urgent}\nvalue: 1000");
+  test.apply(urgentClass);
   test.apply(Workload::pod("urgent").gpus(4).podSpec("priorityClassName: urgent"));
 }
 

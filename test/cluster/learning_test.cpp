@@ -10,7 +10,6 @@ namespace sandbox = ebb::sandbox;
 
 namespace {
 
-const ebb::k8s::Resource profiles{"ebb.dev/v1alpha1", "WorkloadProfile", "workloadprofiles"};
 constexpr auto quickWrites = "learning: {writeInterval: 100ms}\n";
 
 /// What the sandbox's pods know, and ebb does not.

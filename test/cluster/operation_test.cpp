@@ -1,10 +1,8 @@
-
-#include "test/cluster/curves.h"
+#include "test/fixture/curves.h"
 #include "test/support/paths.h"
 
 using namespace ebb::test;
 using Catch::Contains;
-using Change = PodHistory::Change;
 namespace kinds = ebb::k8s::resources;
 
 CLUSTER_TEST("metrics tell of jobs, GPUs and waiting pods, and a series goes with its object") {

@@ -1,4 +1,4 @@
-#include "test/cluster/curves.h"
+#include "test/fixture/curves.h"
 
 using namespace ebb::test;
 using Catch::Contains;

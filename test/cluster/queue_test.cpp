@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "k8s/calls.h"
-#include "test/cluster/curves.h"
+#include "test/fixture/curves.h"
 
 using namespace ebb::test;
 using Catch::Contains;

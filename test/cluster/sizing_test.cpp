@@ -1,8 +1,7 @@
-#include "test/cluster/curves.h"
+#include "test/fixture/curves.h"
 #include "test/fixture/kube_scheduler.h"
 
 using namespace ebb::test;
-using Catch::Contains;
 using Change = PodHistory::Change;
 namespace kinds = ebb::k8s::resources;
 

@@ -1,15 +1,12 @@
 #pragma once
 
-#include "test/cluster/curves.h"
+#include "test/fixture/curves.h"
 #include "test/fixture/kube_scheduler.h"
 
 namespace ebb::test {
 
 /// Its pods keep the default scheduler.
 inline Workload stock(Workload workload) { return workload.podSpec("schedulerName: default-scheduler"); }
-
-constexpr auto urgentClass =
-    "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 1000}";
 
 /// Adds a node that the busy inference pod "chat" protects, with three GPUs idle.
 inline void addProtectedNode(Scenario& test, const std::string& name, bool pool = false) {

@@ -185,8 +185,8 @@ TEST_CASE("explain says what became of a job that it cannot find") {
   const auto error = [](const std::string& subject, const Workload& workload) {
     return runEbb({"explain", subject, "-f", "-"}, workload.manifest()).err;
   };
-  CHECK_THAT(error("trai", scalingJob("train")), Contains("did you mean train?"));
-  CHECK_THAT(error("jobs.batch/j", scalingJob("j").spec("suspend: true")),
+  CHECK_THAT(error("trai", elasticJob("train")), Contains("did you mean train?"));
+  CHECK_THAT(error("jobs.batch/j", elasticJob("j").spec("suspend: true")),
              Contains("suspended, and not by ebb"));
   CHECK_THAT(error("sts/s", Workload::statefulSet("s", 1).podSpec("schedulerName: other")),
              Contains("lacks schedulerName: ebb"));

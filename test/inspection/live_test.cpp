@@ -87,7 +87,7 @@ CLUSTER_TEST("a snapshot has what a plan depends on, and no command, environment
   };
   // kubectl keeps a copy of the whole manifest in an annotation.
   kubectl({"apply", "-f", "-"},
-          secretive(scalingJob("zoned")).podSpec("nodeSelector: {zone: west}").manifest());
+          secretive(elasticJob("zoned")).podSpec("nodeSelector: {zone: west}").manifest());
   apply(
       secretive(Workload::statefulSet("apart", 3))
           .podSpec("affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "
@@ -108,7 +108,7 @@ CLUSTER_TEST("a snapshot has what a plan depends on, and no command, environment
 CLUSTER_TEST("commands go by the running scheduler's settings") {
   addNodes({{.name = "a"}});
   startEbb("schedulerName: gpus");
-  apply(scalingJob("train").podSpec("schedulerName: gpus"));
+  apply(elasticJob("train").podSpec("schedulerName: gpus"));
   EVENTUALLY(steadyAt("train", 4));
   EVENTUALLY(ask(*this, {"status"}).find("train  running") != std::string::npos);
 
@@ -128,7 +128,7 @@ CLUSTER_TEST("a user with rights in one namespace sees their own jobs, and the s
   startEbb();
   must(cluster.apply(Workload::pod("neighbour").manifest(), "manifest", addNamespace()));
   EVENTUALLY(metric(R"(ebb_gpus{state="training"})") == 1);
-  apply(scalingJob("train"));
+  apply(elasticJob("train"));
   apply(Workload::pod("huge").gpus(16));
   kubectl({"create", "role", "reader", "--verb=list", "--resource=pods,jobs"});
   kubectl({"create", "rolebinding", "reader", "--role=reader", "--user=ada"});
@@ -171,7 +171,7 @@ CLUSTER_TEST("status --watch follows the cluster, into a pipe and on a terminal"
   };
 
   EVENTUALLY(bothShow("4 free"));
-  apply(scalingJob("train"));
+  apply(elasticJob("train"));
   EVENTUALLY(bothShow("train 4"));
   CHECK_FALSE(shows(painted, "\033[H", "no jobs"));
   remove(kinds::jobs, "train");
@@ -182,7 +182,7 @@ CLUSTER_TEST("the log has one line a decision, and no text of a user's can forge
   const bool json = GENERATE(true, false);
   addNodes({{.name = "a"}});
   startEbb("", {"--log-format", json ? "json" : "text"});
-  apply(scalingJob("train"));
+  apply(elasticJob("train"));
   apply(Workload::pod("forger").podSpec(R"(nodeSelector: {zone: none})").annotate("group", forgery));
   EVENTUALLY((steadyAt("train", 4) && !pod("forger").waitMessage.empty()));
   settle();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "test/fixture/scenario.h"
+#include "test/fixture/curves.h"
 
 namespace ebb::test {
 
@@ -8,11 +8,6 @@ using Words = std::vector<std::string>;
 
 /// What a user might put in a name to clear a terminal, or to add a line to a log.
 constexpr auto forgery = "x\033[2J\nforged";
-
-/// An Indexed Job that gains in full from every GPU, up to 8.
-inline Workload scalingJob(const std::string& name) {
-  return Workload::indexedJob(name, 1).trains("1=8,2=4,4=2,8=1").range(1, 8);
-}
 
 /// The output of a command that must succeed with nothing to warn of.
 inline std::string printed(const Words& words, std::string_view input = "") {
