@@ -41,6 +41,41 @@ CLUSTER_TEST("with a silent watch ebb is not ready and does not act, until it ha
   EVENTUALLY(replica.ready());
 }
 
+CLUSTER_TEST("a cache of several pages catches up past a silent watch without being listed again") {
+  FaultProxy proxy{cluster.plane().server()};
+  const ebb::k8s::Client client{{.server = proxy.url(),
+                                 .certificateAuthority = {proxy.certificate()},
+                                 .token = {cluster.plane().adminToken()}}};
+  int made = 0;
+  const auto addNode = [&] { addNodes({{.name = fmt::format("n{}", ++made)}}); };
+  while (made < 3) addNode();
+  std::atomic<int> known = 0;
+  std::atomic<int> lists = 0;
+  std::atomic<int> knownWhenCaughtUp = 0;
+  const auto listed = [&](const auto& all) {
+    known = static_cast<int>(all.size());
+    ++lists;
+  };
+  using Handler = ebb::k8s::InformerHandler<ebb::k8s::RawObject>;
+  ebb::k8s::Informer informer{client,
+                              kinds::nodes,
+                              Handler{listed, [&](const auto&) { ++known; }},
+                              {.pageSize = 2, .watchTimeout = 1h}};
+
+  // It does list if the server is too slow to tell how far the watch has got.
+  const auto catchesUpByWatching = [&] {
+    EVENTUALLY(proxy.silenceWatches(&Call::watches) > 0);
+    const int before = lists;
+    addNode();
+    knownWhenCaughtUp = 0;
+    informer.catchUp([&] { knownWhenCaughtUp = known.load(); });
+    EVENTUALLY(knownWhenCaughtUp > 0);
+    REQUIRE(knownWhenCaughtUp == made);
+    return lists == before;
+  };
+  EVENTUALLY(catchesUpByWatching());
+}
+
 CLUSTER_TEST("a binding that waits to be tried again is dropped when the caches go stale") {
   addNodes({{.name = "a"}});
   Replica replica{*this};

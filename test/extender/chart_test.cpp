@@ -4,6 +4,7 @@
 #include <set>
 
 #include "test/extender/stock.h"
+#include "test/fixture/audit_log.h"
 #include "test/support/paths.h"
 
 using namespace ebb::test;
