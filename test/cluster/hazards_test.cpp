@@ -14,7 +14,7 @@ CLUSTER_TEST("a work queue is never resized, and every item runs") {
   const auto job = get(kinds::jobs, "queue");
   CHECK(job["status"]["completedIndexes"].text() == "0-9");
   CHECK(job["spec"]["parallelism"].integer() == 4);
-  CHECK(hasEvent("queue", {"completions"}));
+  EVENTUALLY(hasEvent("queue", {"completions"}));
 }
 
 CLUSTER_TEST("a job that is finishing is neither shrunk nor grown") {

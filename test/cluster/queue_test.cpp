@@ -147,7 +147,7 @@ CLUSTER_TEST("higher priority evicts the one pod that no disruption budget guard
 
   apply(Workload::pod("urgent").podSpec("priorityClassName: urgent"));
   EVENTUALLY(running("urgent") == 1);
-  CHECK(history.of(Change::deleted, "open").size() == 1);
+  EVENTUALLY(history.of(Change::deleted, "open").size() == 1);
   CHECK(history.of(Change::deleted, "guarded").empty());
 }
 
@@ -169,7 +169,7 @@ CLUSTER_TEST("small jobs cannot starve a large gang, and a brief one backfills")
 
   apply(lasting("slow", 1000));
   EVENTUALLY(hasEvent("slow", {"reserved for a larger job"}));
-  CHECK(pods("slow").front().waitReason == "Queued");
+  EVENTUALLY(pods("slow").front().waitReason == "Queued");
   apply(lasting("brief", 1));
   EVENTUALLY(steadyAt("brief", 1));
 

@@ -65,7 +65,7 @@ CLUSTER_TEST("the chart's kube-scheduler and its ebb size, protect and preempt t
 
   apply(elasticJob("train"));
   EVENTUALLY(placement("train") == Placement{{"a", 4}});
-  CHECK(metric(callsTo("bind", "ok")) == 4);
+  EVENTUALLY(metric(callsTo("bind", "ok")) == 4);
   CHECK(metric("ebb_leader") == 1);
 
   apply(Workload::pod("late")

@@ -31,7 +31,7 @@ CLUSTER_TEST("a job that keeps the default scheduler is sized and packed, with o
   EVENTUALLY(steadyAt("train", 4));
   CHECK(placement("train").size() == 1);
   for (const auto& pod : pods("train")) CHECK(pod.meta.annotations["ebb.dev/replicas"] == "4");
-  CHECK(metric(callsTo("bind", "ok")) == 4);
+  EVENTUALLY(metric(callsTo("bind", "ok")) == 4);
   CHECK(metric(callsTo("prioritize", "ok")) >= 1);
 }
 

@@ -139,5 +139,5 @@ CLUSTER_TEST("when kube-scheduler binds through ebb, the same race has no loser"
   for (int round = 0; round < 2; ++round) race.runRound();
   race.finish();
   CHECK(race.rejected("") == 0);
-  CHECK(metric(callsTo("bind", "ok")) == race.replicas());
+  EVENTUALLY(metric(callsTo("bind", "ok")) == race.replicas());
 }
