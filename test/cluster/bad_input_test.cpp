@@ -32,8 +32,10 @@ CLUSTER_TEST("a bad annotation gives an Event, makes its job rigid, and harms no
   apply(elasticJob("sound"));
 
   for (const auto& [key, value] : mistakes) {
+    const bool told =
+        eventually([&] { return hasEvent(key, {"Warning", "ebb.dev/" + key, value, "expected"}); });
     INFO(key << ": " << events(key));
-    CHECK(eventually([&] { return hasEvent(key, {"Warning", "ebb.dev/" + key, value, "expected"}); }));
+    CHECK(told);
   }
   EVENTUALLY(hasEvent("typo", {"Warning", "ebb.dev/batchsize"}));
   EVENTUALLY(steadyAt("sound", 4));

@@ -65,7 +65,7 @@ CLUSTER_TEST("one request recalls no replica, and training is not put back on th
   monitoring->servers.request(space + "/chat", 50ms);
   EVENTUALLY(steadyAt("train", 4));
   const auto bound = history.of(Change::bound).size();
-  EVENTUALLY(metric(R"(ebb_node_protected{node="pool"})") < 1);
+  EVENTUALLY(metric(R"(ebb_node_protected{node="pool"})") == 0);
   settle();
   CHECK(history.of(Change::bound).size() == bound);
   CHECK(count(kinds::deployments, "chat") == 1);

@@ -19,6 +19,7 @@ CLUSTER_TEST("metrics tell of jobs, GPUs and waiting pods, and a series goes wit
   CHECK(metric(jobSeries("ebb_job_remaining_seconds", "train")) == Approx(100 * 1000 * 2.1).epsilon(0.01));
   CHECK(metric(R"(ebb_gpus{state="training"})") == 4);
   CHECK(metric(R"(ebb_gpus{state="free"})") == 2);
+  CHECK(metric(R"(ebb_node_protected{node="b"})") == 0);
   CHECK(metric("ebb_leader") == 1);
   const auto total = [this](std::string_view prefix, std::string_view label = "") {
     double sum = 0;

@@ -20,7 +20,7 @@ CLUSTER_TEST("training uses a pool node only while its inference pod sleeps") {
 
   annotate(kinds::pods, "chat", "ebb.dev/inference-state", "sleep");
   EVENTUALLY(placement("train") == Placement{{"a", 4}, {"pool", 3}});
-  CHECK(metric(R"(ebb_node_protected{node="pool"})") < 1);
+  CHECK(metric(R"(ebb_node_protected{node="pool"})") == 0);
 
   annotate(kinds::pods, "chat", "ebb.dev/inference-state", busy);
   EVENTUALLY(steadyAt("train", 4));

@@ -1,6 +1,7 @@
 // What is particular to working through the real kube-scheduler. The scenarios that both modes share are in
 // test/cluster.
 
+#include "sandbox/programs.h"
 #include "test/extender/stock.h"
 #include "test/support/paths.h"
 #include "text/file.h"
@@ -267,9 +268,9 @@ CLUSTER_TEST("behind client certificates kube-scheduler binds, and nobody else d
   };
   const ebb::sandbox::KeyPair selfSigned{plane.workspace().path("self.crt"),
                                          plane.workspace().path("self.key")};
-  must(plane.workspace().run({*programOrSkip("openssl"), "req", "-x509", "-newkey", "ed25519", "-nodes",
-                              "-subj", "/CN=kube-scheduler", "-out", selfSigned.certificateFile, "-keyout",
-                              selfSigned.keyFile}));
+  must(plane.workspace().run({must(ebb::sandbox::findProgram("openssl")), "req", "-x509", "-newkey",
+                              "ed25519", "-nodes", "-subj", "/CN=kube-scheduler", "-out",
+                              selfSigned.certificateFile, "-keyout", selfSigned.keyFile}));
   CHECK(statusOf({}) == 401);
   CHECK(statusOf(selfSigned) == 401);
   CHECK(pod("train").node.empty());
