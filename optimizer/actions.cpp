@@ -11,6 +11,9 @@
 namespace ebb::optimizer {
 namespace {
 
+template <typename T>
+using ByTask = boost::container::small_vector<T, 2>;
+
 /// The steps of one job, taken against the cluster as it is at this moment.
 class Steps {
  public:
@@ -158,11 +161,11 @@ class Steps {
     if (!job_.gang) return true;
     const Seating::Mark before = now_.mark();
     bool fits = true;
-    for (const TaskRef task : placingOrder(round_.snapshot, id_)) {
+    now_.inPlacingOrder(id_, [&](TaskRef task) {
       for (ReplicaRef ref{task, 0}; fits && ref.index < std::ssize(target(task).nodes); ++ref.index) {
         fits = !needsNode(ref) || occupy(ref);
       }
-    }
+    });
     now_.rollBack(before);
     return fits;
   }
@@ -193,7 +196,8 @@ class Steps {
   /// A gang's minimum is bound whole or not at all, and the rest in order of index.
   void bind() {
     if (job_.gang && !admitted()) return;
-    const std::vector<TaskRef> tasks = placingOrder(round_.snapshot, id_);
+    ByTask<TaskRef> tasks;
+    now_.inPlacingOrder(id_, [&](TaskRef task) { tasks.push_back(task); });
     const Seating::Mark before = now_.mark();
     const std::size_t first = plan_.actions.size();
     for (const TaskRef task : tasks) {
@@ -236,7 +240,7 @@ class Steps {
   }
 
   void noteWaiting(std::size_t firstAction) {
-    std::vector<int> kept;
+    ByTask<int> kept;
     for (const Task& task : job_.tasks) kept.push_back(task.count());
     for (const Action& action : std::span{plan_.actions}.subspan(firstAction)) {
       if (action.type == ActionType::resize && !job_.lending) kept[action.task] = action.to;
@@ -255,7 +259,7 @@ class Steps {
   JobId id_;
   const Job& job_;
   /// How many running pods of each task the steps remove.
-  std::vector<int> going_;
+  ByTask<int> going_;
   bool lacksPods_ = false;
 };
 
@@ -263,7 +267,7 @@ class Steps {
 bool isSettled(const Seating& now, JobId job, const JobPlan& target) {
   const auto differs = [&](TaskRef task) {
     const TaskPlan& wanted = target.tasks[task.task];
-    return now.serves(task) || now.task(task).suspended || wanted.size != now.extent(task) ||
+    return now.serves(task) || now.suspended(task) || wanted.size != now.extent(task) ||
            wanted.size != now.bound(task) || wanted.size != std::ssize(wanted.nodes);
   };
   return !now.anyTask(job, differs) && !now.anyReplica(job, [&](ReplicaRef ref) {
@@ -280,7 +284,7 @@ void addActions(const Round& round, const Seating& empty, std::span<const JobId>
     if (resident.terminating) now.ledger().commit(resident.shape, resident.node, 1, true);
   }
   Table<JobId, char> settled{snapshot.jobs.size()};
-  forEachReadAhead(round, now, allJobs(snapshot), [&](JobId job) {
+  forEachReadAhead<Reach::seats>(round, now, allJobs(snapshot), [&](JobId job) {
     now.forEachSeat(job, [&](ReplicaRef ref) {
       if (const auto node = now.boundNode(ref)) now.grant(ref, *node);
     });
@@ -289,7 +293,10 @@ void addActions(const Round& round, const Seating& empty, std::span<const JobId>
   });
   std::vector<JobId> changing;
   std::ranges::copy_if(order, std::back_inserter(changing), [&](JobId job) { return settled[job] == 0; });
-  forEachReadAhead(round, now, changing, [&](JobId job) { Steps{round, now, plan, job}.take(); });
+  forEachReadAhead(round, now, changing, [&](JobId job) {
+    Steps{round, now, plan, job}.take();
+    now.settle();
+  });
 }
 
 }  // namespace ebb::optimizer

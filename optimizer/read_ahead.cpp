@@ -4,10 +4,11 @@
 
 namespace ebb::optimizer {
 
-void readAhead(const Round& round, const Seating& seating, JobId id, int depth) {
+void readAhead(const Round& round, const Seating& seating, JobId id, int depth, Reach reach) {
   const Job& job = round.snapshot.jobs[id];
   round.seating.readAhead(id, depth);
   if (&seating != &round.seating) seating.readAhead(id, depth);
+  if (reach == Reach::seats) return;
   if (depth == 0) {
     prefetch(&job, 1);
     prefetch(&round.standings[id], 1);

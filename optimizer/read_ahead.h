@@ -14,9 +14,12 @@ inline std::vector<JobId> allJobs(const Snapshot& snapshot) {
   return jobs;
 }
 
-/// Has the processor fetch the parts of a job, and its seats. Each `depth` follows pointers in what the one
-/// before has fetched.
-void readAhead(const Round& round, const Seating& seating, JobId job, int depth);
+/// What a visit reads of a job. Fetching more costs as much as waiting for it.
+enum class Reach { seats, all };
+
+/// Has the processor fetch the parts of a job. Each `depth` follows pointers in what the one before has
+/// fetched.
+void readAhead(const Round& round, const Seating& seating, JobId job, int depth, Reach reach);
 
 /// The jobs of `order` that `test` takes. It is called in the order of memory, which is quicker.
 template <typename Test>
@@ -33,7 +36,7 @@ std::vector<JobId> jobsThat(const Snapshot& snapshot, std::span<const JobId> ord
 
 /// Visits the jobs, and fetches those that come next meanwhile. Their parts are scattered in memory, and
 /// waiting for each takes longer than most visits.
-template <typename Visit>
+template <Reach reach = Reach::all, typename Visit>
 void forEachReadAhead(const Round& round, const Seating& seating, std::span<const JobId> jobs,
                       const Visit& visit) {
   // A small cluster is in the cache already.
@@ -43,7 +46,7 @@ void forEachReadAhead(const Round& round, const Seating& seating, std::span<cons
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     for (int depth = 0; depth < depths && jobs.size() >= fewest; ++depth) {
       if (const std::size_t ahead = i + stride * (depths - depth); ahead < jobs.size())
-        readAhead(round, seating, jobs[ahead], depth);
+        readAhead(round, seating, jobs[ahead], depth, reach);
     }
     visit(jobs[i]);
   }

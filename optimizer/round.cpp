@@ -125,7 +125,7 @@ bool Round::grant(ReplicaRef ref, int replicas, std::optional<double> gain) {
   Request request = requestOf(ref);
   request.preemptible = request.preemptible && poolOpen;
   return seating.place(ref, request, replicas, false) || makeRoom(ref, request) ||
-         borrow(*this, ref, gain.value_or(1.0 / std::max(seating.task(ref).min, 1)));
+         borrow(*this, ref, gain.value_or(1.0 / std::max(seating.minimum(ref), 1)));
 }
 
 bool Round::makeRoom(ReplicaRef ref, const Request& request) {

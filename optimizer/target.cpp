@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "optimizer/placement/node_choice.h"
+#include "optimizer/reasons.h"
 #include "optimizer/sizing/sizes.h"
 
 namespace ebb::optimizer {
@@ -72,7 +73,7 @@ std::string whyNoLarger(const Round& round, JobId id, const JobPlan& plan) {
       return plan.marginalSpeedup > 0 ? "more replicas would not pay for the restart and the extra traffic"
                                       : "more replicas would not make it faster";
     case Ceiling::noRoom:
-      return "the rest of the room that it may use is taken, or gains other jobs more";
+      return fmt::format("{} that it may use is taken, or gains other jobs more", reasons::noRoom);
     case Ceiling::none:
       break;
   }
@@ -90,11 +91,11 @@ std::string reasonFor(const Round& round, JobId id, const JobPlan& plan) {
   const Standing& standing = round.standings[id];
   const std::string ousted =
       standing.oustedFor.empty() ? "" : fmt::format("makes way for {}; ", standing.oustedFor);
-  if (standing.wait) return ousted + "waiting: " + standing.wait->message;
+  if (standing.wait) return fmt::format("{}{}{}", ousted, reasons::waiting, standing.wait->message);
   if (!standing.waitByShape.empty()) {
     const auto first = std::ranges::min_element(standing.waitByShape, {},
                                                 [](const auto& entry) { return entry.second.message; });
-    return ousted + "waiting: " + first->second.message;
+    return fmt::format("{}{}{}", ousted, reasons::waiting, first->second.message);
   }
   if (const auto& lending = round.snapshot.jobs[id].lending) return describeLoans(*lending, plan);
   if (plan.size.workers == 0 && !ousted.empty()) return ousted + "stopped";

@@ -1,6 +1,7 @@
 #include "controller/inspection/job_view.h"
 
 #include "controller/speedups.h"
+#include "optimizer/reasons.h"
 #include "optimizer/sizing/sizes.h"
 #include "text/strings.h"
 
@@ -124,7 +125,8 @@ JobView viewOf(const Inspection& inspection, JobId id) {
   if (view.state == State::paused || unbound)
     view.waitingSince = std::max(unbound ? Time{unbound->meta.creationTime} : job.changed, job.submitted);
 
-  const auto& condition = unbound && inspection.heedsStatuses ? unbound->status.scheduled : k8s::Shared<k8s::PodCondition>{};
+  const auto& condition =
+      unbound && inspection.heedsStatuses ? unbound->status.scheduled : k8s::Shared<k8s::PodCondition>{};
   view.published = status || (condition && !condition->message.empty());
   if (status) {
     // The scheduler writes no status while it is changing a job.
@@ -133,7 +135,7 @@ JobView viewOf(const Inspection& inspection, JobId id) {
                                        text::counted(view.target.workers, "worker"))
                          : status->reason;
   } else if (view.published) {
-    view.reason = "waiting: " + condition->message;
+    view.reason = std::string{reasons::waiting} + condition->message;
   } else if (inspection.coverage.whole()) {
     view.reason = plannedReason(inspection, view);
   }

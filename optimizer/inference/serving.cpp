@@ -178,7 +178,8 @@ void seatInference(Round& round, JobId id) {
   const auto seat = [&](ReplicaRef ref) {
     const ShapeId shape = round.seating.shapeOf(ref);
     if (standing.wait || standing.waitByShape.contains(shape) || Serving{round, ref}.seat()) return;
-    const Wait wait = round.seating.ledger().explain(round.requestOf(ref), Room::spare);
+    const Wait wait = round.seating.ledger().explain(round.requestOf(ref), Room::spare,
+                                                     "running training that cannot make way");
     if (job.gang) standing.wait = wait;
     standing.waitByShape.emplace(shape, wait);
   };

@@ -67,8 +67,6 @@ class Tracker {
   bool timedByProgress() const { return timedByProgress_; }
   /// Its workload was unknown when it first reported.
   bool profiling() const { return profiling_.value_or(false); }
-  /// Its speed at the present size is in the profile.
-  bool measured() const { return stretch_.measured; }
   /// Its epoch comes from a report, to this tracker or an earlier one.
   bool reportedEpoch() const { return last_ || restoredEpoch_; }
   double epochsDone(const TrainingSpec& spec) const;

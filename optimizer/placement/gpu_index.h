@@ -29,7 +29,9 @@ class GpuIndex {
   template <typename Accept>
   std::optional<std::uint32_t> find(int level, const Accept& accept) const {
     if (population_[level] == 0) return std::nullopt;
-    for (std::size_t word = 0; word < words_; ++word) {
+    std::size_t& first = firstWord_[level];
+    while (bits_[level * words_ + first] == 0) ++first;
+    for (std::size_t word = first; word < words_; ++word) {
       for (std::uint64_t bits = bits_[level * words_ + word]; bits != 0; bits &= bits - 1) {
         const auto item = static_cast<std::uint32_t>(word * 64 + std::countr_zero(bits));
         if (accept(item)) return item;
@@ -42,11 +44,14 @@ class GpuIndex {
   void flip(std::uint32_t item, int level, int change) {
     bits_[level * words_ + item / 64] ^= std::uint64_t{1} << (item % 64);
     population_[level] += change;
+    firstWord_[level] = std::min<std::size_t>(firstWord_[level], item / 64);
   }
 
   std::size_t words_;
   std::vector<std::uint64_t> bits_;
   std::array<int, top + 1> population_{};
+  /// No earlier word of the level has an item.
+  mutable std::array<std::size_t, top + 1> firstWord_{};
 };
 
 }  // namespace ebb::optimizer

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "optimizer/reasons.h"
 #include "text/strings.h"
 
 namespace ebb::optimizer {
@@ -15,17 +16,17 @@ Ledger::Ledger(const Snapshot& snapshot, Protection protection)
     : snapshot_{&snapshot},
       protection_{protection},
       pooled_{hasPool(snapshot)},
-      rank_{snapshot.nodes.size()},
       indexes_(4, GpuIndex{snapshot.nodes.size()}),
       affinity_{snapshot},
       protectors_{protection == Protection::node ? findProtectors(snapshot)
-                                                 : Protectors{snapshot.nodes.size()}},
-      reserved_{snapshot.nodes.size()} {
+                                                 : Protectors{snapshot.nodes.size()}} {
+  accounts_.reserve(snapshot.nodes.size());
   for (const NodeId node : snapshot.nodes.ids()) {
     byName_.push_back(node);
-    for (auto& room : rooms_) room.add(snapshot.nodes[node].allocatable);
-    total_ += snapshot.nodes[node].allocatable;
-    largestNodeGpus_ = std::max(largestNodeGpus_, snapshot.nodes[node].allocatable.gpus);
+    const Node& facts = snapshot.nodes[node];
+    accounts_.add({{facts.allocatable, facts.allocatable}, 0, facts.pool, facts.lost, facts.closed});
+    total_ += facts.allocatable;
+    largestNodeGpus_ = std::max(largestNodeGpus_, facts.allocatable.gpus);
   }
   freeGpus_ = total_.gpus;
   const auto nameOf = [&](NodeId node) -> const std::string& { return snapshot.nodes[node].name; };
@@ -39,7 +40,7 @@ Ledger::Ledger(const Snapshot& snapshot, Protection protection)
   }
   for (std::uint32_t rank = 0; rank < byName_.size(); ++rank) {
     const Node& node = snapshot.nodes[byName_[rank]];
-    rank_[byName_[rank]] = rank;
+    accounts_[byName_[rank]].rank = rank;
     for (const Room room : {Room::spare, Room::free}) {
       indexes_[slot(room, node.pool)].insert(rank, node.allocatable.gpus);
     }
@@ -50,12 +51,13 @@ Ledger::Ledger(const Snapshot& snapshot, Protection protection)
 }
 
 void Ledger::take(Room room, NodeId node, const Resources& request, int pods) {
-  Resources& left = rooms_[static_cast<int>(room)][node];
+  Account& account = accounts_[node];
+  Resources& left = account.rooms[static_cast<int>(room)];
   const std::int64_t before = left.gpus;
   for (int i = 0; i < pods; ++i) left -= request;
   for (int i = 0; i > pods; --i) left += request;
   if (left.gpus == before) return;
-  indexes_[slot(room, pooled_ && snapshot_->nodes[node].pool)].move(rank_[node], before, left.gpus);
+  indexes_[slot(room, account.pool)].move(account.rank, before, left.gpus);
   if (room == Room::free)
     freeGpus_ += std::max<std::int64_t>(left.gpus, 0) - std::max<std::int64_t>(before, 0);
 }
@@ -83,13 +85,13 @@ void Ledger::protect(NodeId node, int priority) {
 }
 
 void Ledger::reserve(std::span<const NodeId> nodes, Time start) {
-  for (const NodeId node : nodes) reserved_[node] = 1;
+  for (const NodeId node : nodes) accounts_[node].reserved = true;
   reservedStart_ = start;
 }
 
 void Ledger::adoptRules(const Ledger& other) {
   protectors_ = other.protectors_;
-  reserved_ = other.reserved_;
+  for (const NodeId node : accounts_.ids()) accounts_[node].reserved = other.accounts_[node].reserved;
   reservedStart_ = other.reservedStart_;
 }
 
@@ -97,7 +99,7 @@ std::optional<Refusal> Ledger::barrier(const Request& request, NodeId node) cons
   const Shape& shape = snapshot_->shapes[request.shape];
   if (shape.nodes && shape.nodes->refusal[node] != 0)
     return Refusal{Cause::rule, shape.nodes->refusal[node] - 1U};
-  const Node& facts = snapshot_->nodes[node];
+  const Account& facts = accounts_[node];
   if (facts.lost) return Refusal{Cause::lost};
   if (request.role == Role::inference) return std::nullopt;
   if (protectors_[node] || facts.closed) return Refusal{Cause::protection};
@@ -110,7 +112,7 @@ std::optional<Refusal> Ledger::refusal(const Request& request, NodeId node, Room
   const Shape& shape = snapshot_->shapes[request.shape];
   if (const auto kind = shortage(shape.request, room(node, in))) return Refusal{Cause::resource, *kind};
   if (const auto term = affinity_.refusal(shape, node)) return Refusal{Cause::term, term->value};
-  if (reserved_[node] != 0 && shape.request.gpus > 0 && request.until > reservedStart_) {
+  if (accounts_[node].reserved && shape.request.gpus > 0 && request.until > reservedStart_) {
     return Refusal{Cause::reservation};
   }
   return std::nullopt;
@@ -138,25 +140,29 @@ std::string Ledger::describe(const Refusal& refusal, const Shape& shape) const {
     case Cause::resource:
       break;
   }
-  if (refusal.detail >= Resources::named) {
-    return "insufficient " + snapshot_->otherResources[refusal.detail - Resources::named];
-  }
-  constexpr const char* others[] = {"insufficient cpu", "insufficient memory", "with too many pods"};
-  return refusal.detail == 0 ? "insufficient " + snapshot_->gpuResource : others[refusal.detail - 1];
+  const std::string lacks{reasons::insufficient};
+  if (refusal.detail >= Resources::named)
+    return lacks + snapshot_->otherResources[refusal.detail - Resources::named];
+  const std::string named[] = {lacks + snapshot_->gpuResource, lacks + "cpu", lacks + "memory",
+                               "with too many pods"};
+  return named[refusal.detail];
 }
 
-Wait Ledger::explain(const Request& request, Room in) const {
+Wait Ledger::explain(const Request& request, Room in, std::string_view otherwise) const {
   const Shape& shape = snapshot_->shapes[request.shape];
   if (!shape.blocked.empty()) return {WaitKind::blocked, shape.blocked};
   std::map<Refusal, int> refusals;
   auto last = refusals.end();
+  int fitting = 0;
   for (const NodeId node : byName_) {
     const auto refused = refusal(request, node, in);
+    fitting += refused ? 0 : 1;
     if (!refused) continue;
     if (last == refusals.end() || last->first != *refused) last = refusals.try_emplace(*refused).first;
     ++last->second;
   }
   std::map<std::string, int> byText;
+  if (fitting > 0) byText.emplace(otherwise, fitting);
   for (const auto& [refused, count] : refusals) byText[describe(refused, shape)] += count;
   std::vector<std::pair<std::string, int>> commonestFirst{byText.begin(), byText.end()};
   std::ranges::stable_sort(commonestFirst, std::greater{}, [](const auto& entry) { return entry.second; });

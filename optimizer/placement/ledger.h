@@ -54,12 +54,15 @@ class Ledger {
   bool canBeProtected(NodeId node) const;
   /// Keeps the nodes' GPUs for a job that can start at `start`.
   void reserve(std::span<const NodeId> nodes, Time start);
+  bool inPool(NodeId node) const { return accounts_[node].pool; }
   bool pooled() const { return pooled_; }
   bool hasReservation() const { return reservedStart_.has_value(); }
   /// Takes over another ledger's protection and reservation.
   void adoptRules(const Ledger& other);
 
-  const Resources& room(NodeId node, Room room) const { return rooms_[static_cast<int>(room)][node]; }
+  const Resources& room(NodeId node, Room room) const {
+    return accounts_[node].rooms[static_cast<int>(room)];
+  }
   std::int64_t freeGpus() const { return freeGpus_; }
   const Resources& total() const { return total_; }
   std::int64_t largestNodeGpus() const { return largestNodeGpus_; }
@@ -86,10 +89,21 @@ class Ledger {
 
   /// Worded to follow a count of nodes.
   std::string describe(const Refusal& refusal, const Shape& shape) const;
-  /// Why no node takes the request, in kube-scheduler's manner.
-  Wait explain(const Request& request, Room room) const;
+  /// Why no node takes the request, in kube-scheduler's manner. `otherwise` is the caller's own reason
+  /// against the nodes that would.
+  Wait explain(const Request& request, Room room, std::string_view otherwise) const;
 
  private:
+  /// All that a placement asks about a node, side by side in memory.
+  struct Account {
+    std::array<Resources, 2> rooms;
+    std::uint32_t rank = 0;
+    bool pool = false;
+    bool lost = false;
+    bool closed = false;
+    bool reserved = false;
+  };
+
   static int slot(Room room, bool pool) { return static_cast<int>(room) * 2 + (pool ? 1 : 0); }
   void take(Room room, NodeId node, const Resources& request, int pods);
 
@@ -97,16 +111,14 @@ class Ledger {
   Protection protection_;
   bool pooled_;
   std::vector<NodeId> byName_;
-  Table<NodeId, std::uint32_t> rank_;
+  Table<NodeId, Account> accounts_;
   Table<ShapeId, int> bestPreference_;
-  std::array<Table<NodeId, Resources>, 2> rooms_;
   std::vector<GpuIndex> indexes_;
   Resources total_;
   std::int64_t freeGpus_ = 0;
   std::int64_t largestNodeGpus_ = 0;
   Affinity affinity_;
   Protectors protectors_;
-  Table<NodeId, char> reserved_;
   std::optional<Time> reservedStart_;
 };
 

@@ -16,8 +16,7 @@ class Search {
  public:
   Search(const Snapshot& snapshot, const Ledger& ledger, const Request& request, const Wish& wish, bool pool,
          Room room)
-      : snapshot_{snapshot},
-        ledger_{ledger},
+      : ledger_{ledger},
         request_{request},
         shape_{snapshot.shapes[request.shape]},
         wish_{wish},
@@ -69,7 +68,7 @@ class Search {
     const std::size_t count = wish_.homes.size();
     for (std::size_t i = 0; i < count; ++i) {
       const NodeId node = wish_.homes[(wish_.firstHome + count - i) % count];
-      if (snapshot_.nodes[node].pool == pool_ && accepts(node)) return node;
+      if (ledger_.inPool(node) == pool_ && accepts(node)) return node;
     }
     return std::nullopt;
   }
@@ -92,7 +91,6 @@ class Search {
     return std::nullopt;
   }
 
-  const Snapshot& snapshot_;
   const Ledger& ledger_;
   const Request& request_;
   const Shape& shape_;

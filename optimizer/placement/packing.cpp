@@ -17,7 +17,7 @@ using Pinned = Table<JobId, char>;
 
 template <typename Visit>
 void forEachGranted(const Round& round, JobId job, const Visit& visit) {
-  inPlacingOrder(round.snapshot, job, [&](TaskRef task) {
+  round.seating.inPlacingOrder(job, [&](TaskRef task) {
     for (ReplicaRef ref{task, 0}; ref.index < round.seating.extent(task); ++ref.index) {
       if (round.seating.at(ref).granted()) visit(ref);
     }
@@ -36,8 +36,8 @@ class Packer {
     }
     // Seats that are final, and running pods that the round left where they are.
     Table<JobId, char> changes{round.snapshot.jobs.size()};
-    forEachReadAhead(round, seating, allJobs(round.snapshot), [&](JobId job) {
-      inPlacingOrder(round.snapshot, job, [&](TaskRef task) {
+    forEachReadAhead<Reach::seats>(round, seating, allJobs(round.snapshot), [&](JobId job) {
+      seating.inPlacingOrder(job, [&](TaskRef task) {
         for (ReplicaRef ref{task, 0}; ref.index < sized.extent(task); ++ref.index) {
           const bool granted = sized.at(ref).granted();
           if (granted && (sized.serves(ref) || sized.stays(ref))) seating.set(ref, sized.at(ref));
@@ -61,11 +61,11 @@ class Packer {
     const auto runs = [&](JobId job) {
       return seating.anyTask(job, [&](TaskRef task) { return seating.bound(task) > 0; });
     };
-    forEachReadAhead(round_, seating, jobsThat(round_.snapshot, changing_, runs),
-                     [&](JobId job) { keepRunning(job); });
+    forEachReadAhead<Reach::seats>(round_, seating, jobsThat(round_.snapshot, changing_, runs),
+                                   [&](JobId job) { keepRunning(job); });
     for (const JobId job : changingById_) holdLeaving(job);
     std::vector<JobId> failed;
-    forEachReadAhead(round_, seating, largestFirst(), [&](JobId job) {
+    forEachReadAhead<Reach::seats>(round_, seating, largestFirst(), [&](JobId job) {
       if (!placeRest(job)) failed.push_back(job);
     });
     return failed;
@@ -107,7 +107,7 @@ class Packer {
   /// Jobs that can use fewer nodes go before those that can use any.
   std::vector<JobId> largestFirst() const {
     std::vector<std::pair<std::tuple<bool, std::int64_t, int>, JobId>> ranked;
-    forEachReadAhead(round_, seating, changing_, [&](JobId job) {
+    forEachReadAhead<Reach::seats>(round_, seating, changing_, [&](JobId job) {
       std::int64_t gpus = 0;
       int replicas = 0;
       forEachGranted(round_, job, [&](ReplicaRef ref) {
@@ -115,7 +115,7 @@ class Packer {
         gpus = std::max(gpus, round_.snapshot.shapes[seating.shapeOf(ref)].request.gpus);
         ++replicas;
       });
-      if (replicas > 0) ranked.push_back({{!round_.snapshot.jobs[job].preemptible, gpus, replicas}, job});
+      if (replicas > 0) ranked.push_back({{!seating.preemptible({job, 0}), gpus, replicas}, job});
     });
     std::ranges::stable_sort(ranked, std::greater{}, [](const auto& entry) { return entry.first; });
     std::vector<JobId> jobs;

@@ -20,14 +20,19 @@ Seating::Seating(const Snapshot& snapshot, Ledger ledger)
     firstRow_.add(static_cast<std::uint32_t>(rows_.size()));
     for (const Task& task : job.tasks) {
       Row& row = rows_.emplace_back(Row{.task = &task,
-                                        .first = slots_.size(),
+                                        .first = static_cast<std::uint32_t>(slots_.size()),
                                         .extent = task.count(),
                                         .capacity = task.count(),
                                         .minimum = task.min,
                                         .shape = task.shape,
                                         .resizable = task.control != Control::none,
                                         .serves = job.role == Role::inference,
-                                        .budgeted = !task.budgets.empty()});
+                                        .budgeted = !task.budgets.empty(),
+                                        .suspended = task.suspended,
+                                        .preemptible = job.preemptible,
+                                        .stopsOneByOne = !job.gang && task.stop == Stop::evict,
+                                        .needsNeighbours = !snapshot.shapes[task.shape].affinity.empty(),
+                                        .parameterServers = task.kind == TaskKind::ps});
       for (const Replica& replica : task.replicas) {
         slots_.push_back(
             {replica.shape, replica.node, {replica.done ? Seat::State::done : Seat::State::none}});
@@ -39,11 +44,6 @@ Seating::Seating(const Snapshot& snapshot, Ledger ledger)
     }
   }
   firstRow_.add(static_cast<std::uint32_t>(rows_.size()));
-}
-
-Request Seating::requestOf(ReplicaRef ref) const {
-  const Job& job = snapshot_->jobs[ref.job];
-  return {.shape = shapeOf(ref), .role = job.role, .preemptible = job.preemptible};
 }
 
 int Seating::disruptionsLeft(TaskRef ref) const {
@@ -60,7 +60,7 @@ bool Seating::spendDisruptions(TaskRef ref, int pods) {
 }
 
 std::vector<ReplicaRef> Seating::on(NodeId node) const {
-  std::vector<ReplicaRef> refs = occupants_[node];
+  std::vector<ReplicaRef> refs{occupants_[node].begin(), occupants_[node].end()};
   // By name, since the order of arrival depends on what was rolled back.
   std::ranges::sort(refs, [&](const ReplicaRef& left, const ReplicaRef& right) {
     if (left.job == right.job) return std::tie(left.task, left.index) < std::tie(right.task, right.index);
@@ -78,7 +78,6 @@ void Seating::readAhead(JobId job, int depth) const {
     prefetch(&homes_[job], 1);
   } else if (depth == 1) {
     prefetch(rows_.data() + firstRow_[job], 1);
-    prefetch(homes_[job].data(), homes_[job].size());
   } else if (firstRow_[job] < rows_.size()) {
     const Row& row = rows_[firstRow_[job]];
     prefetch(slots_.data() + row.first, row.extent);
@@ -87,7 +86,7 @@ void Seating::readAhead(JobId job, int depth) const {
 
 void Seating::extend(Row& row, int extent) {
   if (extent > row.capacity) {
-    const std::size_t first = slots_.size();
+    const auto first = static_cast<std::uint32_t>(slots_.size());
     row.capacity = 2 * extent;
     slots_.resize(first + row.capacity, Slot{row.shape});
     std::copy_n(&slots_[row.first], row.extent, &slots_[first]);
@@ -102,11 +101,9 @@ void Seating::account(ReplicaRef ref, Row& row, const Slot& slot, int sign) {
   if (!slot.occupies()) return;
   if (seat.granted()) ledger_.commit(slot.shape, seat.node, sign);
   if (seat.held()) ledger_.hold(slot.shape, seat.node, sign);
-  std::vector<ReplicaRef>& occupants = occupants_[seat.node];
-  constexpr std::size_t usualGpus = 8;
-  occupants.reserve(usualGpus);
+  auto& occupants = occupants_[seat.node];
   if (sign > 0) occupants.push_back(ref);
-  if (sign < 0) std::erase(occupants, ref);
+  if (sign < 0) occupants.erase(std::find(occupants.begin(), occupants.end(), ref));
   if (row.serves) inferenceChanges_.emplace_back(ref.job, seat.node);
   if (!slot.stays()) {
     newcomers_[seat.node] += sign;
@@ -133,7 +130,7 @@ void Seating::replace(ReplicaRef ref, Seat seat) {
 
 void Seating::set(ReplicaRef ref, Seat seat) {
   auto& homes = homes_[ref.job];
-  log_.push_back({ref, at(ref), homes.size()});
+  log_.push_back({ref, at(ref), static_cast<std::uint32_t>(homes.size())});
   replace(ref, seat);
   if (seat.granted() && (homes.empty() || homes.back() != seat.node)) homes.push_back(seat.node);
 }
@@ -149,16 +146,11 @@ bool Seating::place(ReplicaRef ref, const Request& request, int replicas, bool p
   const auto& homes = homes_[ref.job];
   // Servers take turns among the job's nodes, so that each group of workers has some beside it.
   const std::size_t first =
-      task(ref).kind == TaskKind::ps ? static_cast<std::size_t>(ref.index) : homes.size() - 1;
-  const auto node = chooseNode(*snapshot_, ledger_, request, {replicas, homes, first, packOverHeld});
+      rowOf(ref).parameterServers ? static_cast<std::size_t>(ref.index) : homes.size() - 1;
+  const auto node =
+      chooseNode(*snapshot_, ledger_, request, {replicas, {homes.data(), homes.size()}, first, packOverHeld});
   if (node) grant(ref, *node);
   return node.has_value();
-}
-
-std::vector<TaskRef> placingOrder(const Snapshot& snapshot, JobId job) {
-  std::vector<TaskRef> order;
-  inPlacingOrder(snapshot, job, [&](TaskRef ref) { order.push_back(ref); });
-  return order;
 }
 
 }  // namespace ebb::optimizer

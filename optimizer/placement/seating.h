@@ -3,6 +3,8 @@
 #include <utility>
 #include <vector>
 
+#include <boost/container/small_vector.hpp>
+
 #include "optimizer/placement/ledger.h"
 
 namespace ebb::optimizer {
@@ -72,17 +74,33 @@ class Seating {
       return false;
     });
   }
+  /// Visits the job's tasks, with those that need neighbours after those that may be the neighbours.
+  template <typename Visit>
+  void inPlacingOrder(JobId job, const Visit& visit) const {
+    for (const bool needsNeighbours : {false, true}) {
+      anyTask(job, [&](TaskRef task) {
+        if (rowOf(task).needsNeighbours == needsNeighbours) visit(task);
+        return false;
+      });
+    }
+  }
   int minimum(TaskRef ref) const { return rowOf(ref).minimum; }
   /// How many of its replicas' pods are bound now.
   int bound(TaskRef ref) const { return rowOf(ref).bound; }
   bool resizable(TaskRef ref) const { return rowOf(ref).resizable; }
   bool budgeted(TaskRef ref) const { return rowOf(ref).budgeted; }
+  bool suspended(TaskRef ref) const { return rowOf(ref).suspended; }
+  bool preemptible(TaskRef ref) const { return rowOf(ref).preemptible; }
+  /// Its pods are independent, and can be evicted.
+  bool stopsOneByOne(TaskRef ref) const { return rowOf(ref).stopsOneByOne; }
   /// Its job is inference.
   bool serves(TaskRef ref) const { return rowOf(ref).serves; }
   ShapeId shapeOf(ReplicaRef ref) const { return slotOf(ref).shape; }
   /// Where the replica's pod is bound now.
   std::optional<NodeId> boundNode(ReplicaRef ref) const { return slotOf(ref).bound; }
-  Request requestOf(ReplicaRef ref) const;
+  Request requestOf(ReplicaRef ref) const {
+    return {shapeOf(ref), serves(ref) ? Role::inference : Role::training, preemptible(ref)};
+  }
 
   Seat at(ReplicaRef ref) const { return slotOf(ref).seat; }
   /// One more than the highest index that ever had a seat.
@@ -98,7 +116,9 @@ class Seating {
   /// The replicas that are held or granted on the node, by their jobs' names.
   std::vector<ReplicaRef> on(NodeId node) const;
   /// The same in no order, which is quicker.
-  const std::vector<ReplicaRef>& occupants(NodeId node) const { return occupants_[node]; }
+  std::span<const ReplicaRef> occupants(NodeId node) const {
+    return {occupants_[node].data(), occupants_[node].size()};
+  }
   /// How many of those do not stay, since no pod of theirs is there yet.
   int newcomers(NodeId node) const { return newcomers_[node]; }
   /// Where an inference job has gained or lost a seat since the last call, by a rollback too.
@@ -132,7 +152,7 @@ class Seating {
   /// A task's run of slots. One that outgrows its capacity moves to the end.
   struct Row {
     const Task* task = nullptr;
-    std::size_t first = 0;
+    std::uint32_t first = 0;
     int extent = 0;
     int capacity = 0;
     int size = 0;
@@ -142,11 +162,16 @@ class Seating {
     bool resizable = false;
     bool serves = false;
     bool budgeted = false;
+    bool suspended = false;
+    bool preemptible = false;
+    bool stopsOneByOne = false;
+    bool needsNeighbours = false;
+    bool parameterServers = false;
   };
   struct Change {
     ReplicaRef ref;
     Seat before;
-    std::size_t homes;
+    std::uint32_t homes;
   };
 
   const Row& rowOf(TaskRef ref) const { return rows_[firstRow_[ref.job] + ref.task]; }
@@ -164,8 +189,8 @@ class Seating {
   Table<JobId, std::uint32_t> firstRow_;
   std::vector<Row> rows_;
   std::vector<Slot> slots_;
-  Table<JobId, std::vector<NodeId>> homes_;
-  Table<NodeId, std::vector<ReplicaRef>> occupants_;
+  Table<JobId, boost::container::small_vector<NodeId, 2>> homes_;
+  Table<NodeId, boost::container::small_vector<ReplicaRef, 8>> occupants_;
   Table<NodeId, int> newcomers_;
   std::vector<std::pair<JobId, NodeId>> inferenceChanges_;
   /// What each budget would allow if only the seated pods stayed.
@@ -187,20 +212,5 @@ void forEachReplica(const Snapshot& snapshot, JobId job, const Visit& visit) {
       visit(ReplicaRef{task, index}, replicas[index]);
   });
 }
-
-/// Visits the job's tasks, with those that need neighbours after those that may be the neighbours.
-template <typename Visit>
-void inPlacingOrder(const Snapshot& snapshot, JobId job, const Visit& visit) {
-  const std::vector<Task>& tasks = snapshot.jobs[job].tasks;
-  if (tasks.size() == 1) return visit(TaskRef{job, 0});
-  for (const bool needsNeighbours : {false, true}) {
-    forEachTask(snapshot, job, [&](TaskRef ref) {
-      if (snapshot.shapes[tasks[ref.task].shape].affinity.empty() != needsNeighbours) visit(ref);
-    });
-  }
-}
-
-/// The same as a list.
-std::vector<TaskRef> placingOrder(const Snapshot& snapshot, JobId job);
 
 }  // namespace ebb::optimizer

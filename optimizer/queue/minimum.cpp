@@ -5,6 +5,9 @@
 
 #include <fmt/core.h>
 
+#include "optimizer/inference/lending.h"
+#include "optimizer/reasons.h"
+
 namespace ebb::optimizer {
 namespace {
 
@@ -43,20 +46,22 @@ bool seatInAnotherDomain(Round& round, const Unit& unit) {
 
 std::vector<Unit> unitsOf(const Round& round, JobId id) {
   std::vector<Unit> units;
-  for (const TaskRef task : placingOrder(round.snapshot, id)) {
-    for (ReplicaRef ref{task, 0}; ref.index < round.seating.task(task).min; ++ref.index) {
+  const bool gang = round.snapshot.jobs[id].gang;
+  bool lostMember = false;
+  round.seating.inPlacingOrder(id, [&](TaskRef task) {
+    for (ReplicaRef ref{task, 0}; ref.index < round.seating.minimum(task); ++ref.index) {
       const Seat seat = round.seating.at(ref);
       if (seat.granted() || seat.state == Seat::State::done) continue;
       // A bare pod that is evicted does not come back.
       if (seat.ousted && round.seating.boundNode(ref) && round.seating.task(task).ownerKind.empty()) {
-        if (round.snapshot.jobs[id].gang) return {};
+        lostMember = true;
         continue;
       }
-      if (units.empty() || !round.snapshot.jobs[id].gang)
-        units.emplace_back().reserve(round.snapshot.jobs[id].gang ? round.seating.minimum(task) : 1);
+      if (units.empty() || !gang) units.emplace_back().reserve(gang ? round.seating.minimum(task) : 1);
       units.back().push_back(ref);
     }
-  }
+  });
+  if (gang && lostMember) units.clear();
   return units;
 }
 
@@ -74,10 +79,14 @@ bool seatUnit(Round& round, const Unit& unit, Wait* why) {
   const std::size_t seated = seatInOrder(round, unit);
   if (seated == unit.size()) return true;
   if (why != nullptr) {
-    *why = round.seating.ledger().explain(round.requestOf(unit[seated]), Room::free);
+    const Request request = round.requestOf(unit[seated]);
+    *why = round.seating.ledger().explain(request, Room::free,
+                                          leavesHeadroom(round, round.seating.ledger(), request.shape)
+                                              ? "to which its running pod cannot move"
+                                              : "kept free as the inference pool's headroom");
     if (unit.size() > 1 && why->kind != WaitKind::blocked) {
-      why->message = fmt::format("{} replicas must start together, and {} fit; for the next, {}", unit.size(),
-                                 seated, why->message);
+      why->message = fmt::format("{} replicas must start together, and {} fit{}{}", unit.size(), seated,
+                                 reasons::forTheNext, why->message);
     }
   }
   round.seating.rollBack(before);

@@ -18,6 +18,8 @@ struct Victim {
   std::optional<ReplicaRef> pod;
   int priority;
   double cost;
+  /// Its place in the order of jobs, which breaks ties.
+  std::size_t position;
 };
 
 bool yieldsTo(const Round& round, JobId id, JobId claimant) {
@@ -29,14 +31,20 @@ bool yieldsTo(const Round& round, JobId id, JobId claimant) {
          round.appraisals.urgency(claimant) > urgencyMargin * round.appraisals.urgency(id);
 }
 
+bool isDearer(const Victim& a, const Victim& b) {
+  return std::tie(a.priority, a.cost, a.position) > std::tie(b.priority, b.cost, b.position);
+}
+
+/// A heap with the cheapest on top, since few are needed.
 std::vector<Victim> candidatesFor(const Round& round, JobId claimantId, std::span<const JobId> jobs) {
   const Job& claimant = round.snapshot.jobs[claimantId];
   std::vector<Victim> candidates;
   const auto yielding =
       jobsThat(round.snapshot, jobs, [&](JobId id) { return yieldsTo(round, id, claimantId); });
   std::vector<ReplicaRef> running;
-  forEachReadAhead(round, round.seating, yielding, [&](JobId id) {
-    const Job& job = round.snapshot.jobs[id];
+  candidates.reserve(yielding.size());
+  forEachReadAhead<Reach::seats>(round, round.seating, yielding, [&](JobId id) {
+    const int priority = round.appraisals.exposure(id).priority;
     running.clear();
     round.seating.forEachSeat(id, [&](ReplicaRef ref) {
       if (round.seating.stays(ref)) running.push_back(ref);
@@ -44,16 +52,17 @@ std::vector<Victim> candidatesFor(const Round& round, JobId claimantId, std::spa
     if (running.empty()) return;
     // Among equals, the job with the most left to do makes way, since the wait matters least to it.
     const double cost =
-        job.priority == claimant.priority ? round.appraisals.urgency(id) : stoppingCost(round, id);
-    if (job.gang || job.tasks.front().stop != Stop::evict) {
-      candidates.push_back({id, std::nullopt, job.priority, cost});
+        priority == claimant.priority ? round.appraisals.urgency(id) : stoppingCost(round, id);
+    if (!round.seating.stopsOneByOne({id, 0})) {
+      candidates.push_back({id, std::nullopt, priority, cost, candidates.size()});
       return;
     }
     for (const ReplicaRef& ref : running) {
-      candidates.push_back({id, ref, job.priority, cost / static_cast<double>(running.size())});
+      candidates.push_back(
+          {id, ref, priority, cost / static_cast<double>(running.size()), candidates.size()});
     }
   });
-  std::ranges::stable_sort(candidates, {}, [](const Victim& v) { return std::pair{v.priority, v.cost}; });
+  std::ranges::make_heap(candidates, isDearer);
   return candidates;
 }
 
@@ -75,14 +84,16 @@ bool suffices(Round& round, const Unit& unit, const std::vector<Victim>& victims
 
 /// The cheapest candidates, up to the one that lets the unit fit, less those that are not where it goes.
 std::optional<std::vector<Victim>> firstThatSuffice(Round& round, const Unit& unit,
-                                                    const std::vector<Victim>& candidates) {
+                                                    std::vector<Victim> candidates) {
   const Seating::Mark before = round.seating.mark();
   std::vector<Victim> victims;
-  const bool fits = std::ranges::any_of(candidates, [&](const Victim& victim) {
-    if (!remove(round, victim)) return false;
-    victims.push_back(victim);
-    return seatUnit(round, unit);
-  });
+  bool fits = false;
+  for (; !fits && !candidates.empty(); candidates.pop_back()) {
+    std::ranges::pop_heap(candidates, isDearer);
+    if (!remove(round, candidates.back())) continue;
+    victims.push_back(candidates.back());
+    fits = seatUnit(round, unit);
+  }
   std::vector<NodeId> nodes;
   for (const ReplicaRef& ref : unit) nodes.push_back(round.seating.at(ref).node);
   round.seating.rollBack(before);
@@ -104,7 +115,6 @@ std::optional<std::vector<Victim>> firstThatSuffice(Round& round, const Unit& un
 
 std::optional<std::vector<JobId>> preemptFor(Round& round, const Unit& unit, std::span<const JobId> jobs) {
   const Job& claimant = round.snapshot.jobs[unit.front().job];
-  if (!claimant.mayPreempt) return std::nullopt;
   auto victims = firstThatSuffice(round, unit, candidatesFor(round, unit.front().job, jobs));
   if (!victims) return std::nullopt;
   // Spare the dearest first.

@@ -6,7 +6,7 @@
 
 namespace ebb::optimizer {
 
-bool reserveFor(Round& round, const Unit& unit, std::span<const JobId> jobs) {
+void reserveFor(Round& round, const Unit& unit, std::span<const JobId> jobs) {
   std::vector<std::pair<Time, JobId>> endings;
   for (const JobId id : jobs) {
     const Job& job = round.snapshot.jobs[id];
@@ -25,9 +25,7 @@ bool reserveFor(Round& round, const Unit& unit, std::span<const JobId> jobs) {
   std::vector<NodeId> nodes;
   for (const ReplicaRef& ref : unit) nodes.push_back(round.seating.at(ref).node);
   round.seating.rollBack(before);
-  if (last == endings.end()) return false;
-  round.seating.ledger().reserve(nodes, last->first);
-  return true;
+  if (last != endings.end()) round.seating.ledger().reserve(nodes, last->first);
 }
 
 }  // namespace ebb::optimizer

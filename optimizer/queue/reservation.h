@@ -7,7 +7,7 @@
 namespace ebb::optimizer {
 
 /// Reserves the nodes on which the unit can start soonest, as the training among `jobs` ends (EASY
-/// backfilling: Lifka, 1995). False if it would not fit even then.
-bool reserveFor(Round& round, const Unit& unit, std::span<const JobId> jobs);
+/// backfilling: Lifka, 1995). Reserves none if it would not fit even then.
+void reserveFor(Round& round, const Unit& unit, std::span<const JobId> jobs);
 
 }  // namespace ebb::optimizer

@@ -54,7 +54,7 @@ double gainOfEach(const Round& round, const Climber& climber, Size to) {
 std::optional<int> startingSize(Round& round, TaskRef task) {
   int top = round.seating.extent(task);
   while (top > 0 && !round.seating.at({task, top - 1}).granted()) --top;
-  top = std::max(top, round.seating.task(task).min);
+  top = std::max(top, round.seating.minimum(task));
   return extend(round, task, 0, top) == top ? std::optional{top} : std::nullopt;
 }
 
@@ -116,7 +116,7 @@ void grow(Round& round, std::span<const JobId> jobs) {
     bids.pop();
     if (!bids.empty()) {
       prefetch(&climbers[bids.top().climber], 1);
-      readAhead(round, round.seating, bids.top().job, 0);
+      readAhead(round, round.seating, bids.top().job, 0, Reach::seats);
     }
     const bool paused = !round.hasMinimum(climbers[best.climber].job);
     if (!paused && climb(round, pausing, climbers[best.climber], best.rung)) bid(best.climber);
@@ -124,7 +124,7 @@ void grow(Round& round, std::span<const JobId> jobs) {
   const Climber* next = climbers.data();
   std::vector<JobId> climbed;
   for (const Climber& climber : climbers) climbed.push_back(climber.job);
-  forEachReadAhead(round, round.seating, climbed, [&](JobId /*job*/) {
+  forEachReadAhead<Reach::seats>(round, round.seating, climbed, [&](JobId /*job*/) {
     const Climber& climber = *next++;
     round.standings[climber.job].ceiling = climber.ladder.ceilingAt(climber.size);
     round.cut({climber.workers, climber.size.workers}, false);

@@ -54,7 +54,8 @@ struct Cycle {
     compiler.finish(snapshot);
     const optimizer::Ledger ledger{snapshot, optimizer::Protection::node};
     const auto chosen = optimizer::chooseNode(snapshot, ledger, request, {});
-    return chosen ? snapshot.nodes[*chosen].name : ledger.explain(request, optimizer::Room::free).message;
+    return chosen ? snapshot.nodes[*chosen].name
+                  : ledger.explain(request, optimizer::Room::free, "that fit").message;
   }
 
   void addClaim(const std::string& name, const std::string& spec, const std::string& metadata = "") {

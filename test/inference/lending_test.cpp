@@ -186,6 +186,13 @@ TEST_CASE("training leaves the pool its headroom, and gives it back when inferen
   CHECK(plan(cluster, options).actions() == Lines{"bind chat-0 pool", "resize train 7->6"});
 }
 
+TEST_CASE("a pod that waits although a node has room is told what keeps it off that node") {
+  ClusterBuilder cluster;
+  cluster.poolNode("pool", Gpus{4}).training("train", Replicas{1, 1});
+  CHECK(plan(cluster, {.headroom = 4}).waitOf("train-0").message ==
+        "0/1 nodes are available: 1 kept free as the inference pool's headroom");
+}
+
 TEST_CASE("the check refuses a loan of a replica that is awake, or of one too many") {
   auto cluster = sleepingPool(3);
   Plan made = plan(addTraining(cluster)).plan;
