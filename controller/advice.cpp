@@ -27,7 +27,7 @@ Batch toldBatch(const JobSource& source, int workers) {
 }
 
 HistoryJob historyJob(const JobSource& source, const std::string& space, const std::string& name) {
-  HistoryJob job{source.key,     space,           name, source.subject, source.annotations.workload,
+  HistoryJob job{source.key,     space,           name, source.subject, source.annotations->workload,
                  source.gpuType, k8s::Time::max()};
   job.restartDeclared = source.spec.restart.has_value();
   for (const TaskSource& from : source.tasks) {
@@ -99,7 +99,7 @@ std::vector<InferenceService> inferenceServices(const Survey& survey) {
     const JobSource& source = survey.jobs[id];
     const TaskSource& first = source.tasks.front();
     InferenceService& service = services.emplace_back(InferenceService{
-        .job = id, .declared = first.declared, .minWarm = source.annotations.minWarmReplicas});
+        .job = id, .declared = first.declared, .minWarm = source.annotations->minWarmReplicas});
     service.count = first.owner ? first.ownerPart()->count : first.declared;
     if (first.owner) {
       service.uid = first.owner->meta.uid.empty() ? source.key : first.owner->meta.uid;
@@ -110,7 +110,7 @@ std::vector<InferenceService> inferenceServices(const Survey& survey) {
     for (const TaskSource& task : source.tasks) {
       for (const PodPointer& pod : task.pods) {
         service.replicas.push_back({pod, pod ? readAnnotations(pod->meta.annotations).inferenceState
-                                             : task.annotations.inferenceState});
+                                             : task.annotations->inferenceState});
       }
     }
   }

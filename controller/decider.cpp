@@ -48,14 +48,14 @@ void noteVolumeWaits(Decision& decision, const ShapeCompiler& shapes) {
 }  // namespace
 
 Decider::Decider(const Settings& settings, prometheus::Registry& registry, Live live)
-    : settings_{settings}, watching_{live.wake != nullptr}, live_{live}, shapes_{settings.gpuResource} {
+    : settings_{settings}, live_{live}, shapes_{settings.gpuResource} {
   InferenceSettings inference = settings.inference;
   // Manifests describe no running pod that Prometheus could know.
   if (live.client == nullptr) inference.prometheus = {};
-  sharing_ = std::make_unique<Sharing>(inference, registry, watching_ ? live.wake : [] {});
+  sharing_ = std::make_unique<Sharing>(inference, registry, watching() ? live.wake : [] {});
   if (live.client == nullptr) return;
   LearningSettings learning = settings.learning;
-  learning.readOnly = settings.dryRun || !watching_;
+  learning.readOnly = settings.dryRun || !watching();
   if (!live.forecasts) learner_ = std::make_unique<Learner>(*live.client, learning, live.wake);
   HistorySettings history = settings.history;
   history.readOnly = learning.readOnly;
@@ -69,7 +69,7 @@ Decider::~Decider() = default;
 void Decider::load() {
   if (learner_) learner_->waitUntilLoaded(loadTimeout);
   if (history_) history_->waitUntilLoaded(loadTimeout);
-  if (!watching_) sharing_->awaitFirstReading();
+  if (!watching()) sharing_->awaitFirstReading();
 }
 
 void Decider::setLeading(bool leading) {
@@ -108,7 +108,7 @@ Decision Decider::decide(const ClusterState& state, Memory& memory, Time now) {
   // 1. Read the objects.
   LastProgress lastProgress;
   if (learner_) lastProgress = [this](const std::string& key) { return learner_->lastProgress(key); };
-  Decision decision{takeSurvey({state, settings_, shapes_, memory, now, watching_, lastProgress})};
+  Decision decision{takeSurvey({state, settings_, shapes_, memory, now, watching(), lastProgress})};
   Survey& survey = decision.survey;
   if (amend_) amend_(survey);
 
@@ -141,7 +141,7 @@ Decision Decider::decide(const ClusterState& state, Memory& memory, Time now) {
     survey.jobs[notice.job].notes.push_back({true, notice.reason, notice.message});
   for (const JobId id : survey.jobs.ids()) {
     JobSource& source = survey.jobs[id];
-    if (!decision.plan.jobs[id].wantsMore || source.annotations.maxReplicas) continue;
+    if (!decision.plan.jobs[id].wantsMore || source.annotations->maxReplicas) continue;
     source.notes.push_back({false, "CouldGrow",
                             "it is at its declared count, and free GPUs would make it faster; set "
                             "ebb.dev/max-replicas to let it grow"});

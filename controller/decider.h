@@ -50,10 +50,10 @@ class Decider {
   Learner* learner() { return learner_.get(); }
 
  private:
+  bool watching() const { return live_.wake != nullptr; }
   void addForecasts(Survey& survey);
 
   const Settings& settings_;
-  bool watching_;
   Live live_;
   ShapeCompiler shapes_;
   std::function<void(Survey&)> amend_;

@@ -35,7 +35,7 @@ JobShape shapeAfter(const Decision& decision, JobId id, std::span<const Action> 
 
 AnnotationChanges shapeAnnotations(const JobSource& source, const JobShape& shape) {
   AnnotationChanges annotations;
-  if (shape.size.workers == 0 || (!source.annotations.elastic() && shape.batch.local == 0))
+  if (shape.size.workers == 0 || (!source.annotations->elastic() && shape.batch.local == 0))
     return annotations;
   const auto set = [&](std::string_view key, int value) {
     if (value > 0) annotations.emplace(key, std::to_string(value));

@@ -2,15 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <ctime>
 
 namespace ebb::controller {
-
-inline std::chrono::nanoseconds threadCpuTime() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
-}
 
 /// Says how long to rest after each cycle. A short run of cycles, such as the steps of a reclaim, takes at
 /// most half of a core. Under a steady stream of events they take a twentieth, so that many events share

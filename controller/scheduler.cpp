@@ -116,9 +116,9 @@ class Scheduler {
       if (!changed && Clock::now() < due) continue;
       // What happens during the rest shares one cycle.
       while (Clock::now() < rested && !stop.stop_requested()) inbox_.runUntil(rested, stop);
-      const Clock::duration before = threadCpuTime();
+      const Clock::duration before = k8s::threadCpuTime();
       due = turn();
-      rested = pace.restUntil(Clock::now(), threadCpuTime() - before);
+      rested = pace.restUntil(Clock::now(), k8s::threadCpuTime() - before);
       trim = std::min(trim, Clock::now() + trimDelay);
     }
     readiness_.set("stopping");

@@ -104,22 +104,19 @@ ApiResult<std::string> apply(const Client& client, const RawObject& object, std:
       stop);
 }
 
-ApiResult<> bindPod(const Client& client, const PodIdentity& pod, std::string_view node,
-                    const StringMap& annotations, const std::stop_token& stop) {
-  std::string body = fmt::format(
-      R"({{"apiVersion":"v1","kind":"Binding","metadata":{{"name":{},"uid":{},"annotations":{}}},)"
-      R"("target":{{"kind":"Node","name":{}}}}})",
-      jsonString(pod.name), jsonString(pod.uid), annotations.json(), jsonString(node));
-  return withoutBody(
-      create(client, resources::pods.path(pod.ns, pod.name, "binding"), std::move(body), stop));
+Request bindingRequest(const PodIdentity& pod, std::string_view node, const StringMap& annotations) {
+  return {"POST", resources::pods.path(pod.ns, pod.name, "binding"),
+          fmt::format(
+              R"({{"apiVersion":"v1","kind":"Binding","metadata":{{"name":{},"uid":{},"annotations":{}}},)"
+              R"("target":{{"kind":"Node","name":{}}}}})",
+              jsonString(pod.name), jsonString(pod.uid), annotations.json(), jsonString(node))};
 }
 
-ApiResult<> evictPod(const Client& client, const PodIdentity& pod, const std::stop_token& stop) {
-  std::string body = fmt::format(R"({{"apiVersion":"policy/v1","kind":"Eviction","metadata":{{"name":{}}},)"
-                                 R"("deleteOptions":{{"preconditions":{}}}}})",
-                                 jsonString(pod.name), preconditionsJson(pod.uid));
-  return withoutBody(
-      create(client, resources::pods.path(pod.ns, pod.name, "eviction"), std::move(body), stop));
+Request evictionRequest(const PodIdentity& pod) {
+  return {"POST", resources::pods.path(pod.ns, pod.name, "eviction"),
+          fmt::format(R"({{"apiVersion":"policy/v1","kind":"Eviction","metadata":{{"name":{}}},)"
+                      R"("deleteOptions":{{"preconditions":{}}}}})",
+                      jsonString(pod.name), preconditionsJson(pod.uid))};
 }
 
 ApiResult<TokenReview> reviewToken(const Client& client, std::string_view token, std::string_view audience,

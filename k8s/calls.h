@@ -48,11 +48,10 @@ struct PodIdentity {
 };
 
 /// The server copies `annotations` to the pod. 409 if it is bound, gated, terminating or of another UID.
-ApiResult<> bindPod(const Client& client, const PodIdentity& pod, std::string_view node,
-                    const StringMap& annotations = {}, const std::stop_token& stop = {});
+Request bindingRequest(const PodIdentity& pod, std::string_view node, const StringMap& annotations = {});
 
 /// 429 if a disruption budget forbids it.
-ApiResult<> evictPod(const Client& client, const PodIdentity& pod, const std::stop_token& stop = {});
+Request evictionRequest(const PodIdentity& pod);
 
 struct TokenReview {
   bool authenticated = false;  ///< And meant for the audience.

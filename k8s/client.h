@@ -21,6 +21,8 @@ struct Request {
   std::chrono::milliseconds timeout = std::chrono::seconds{30};  ///< For the whole exchange.
   /// A question that is sent as a POST. It changes nothing, so it passes any fence.
   bool question = false;
+  /// The reply is a stream of events, which may be read many at a time.
+  bool watch = false;
 };
 
 /// Blocking calls to the API server, from any number of threads. Connections are kept for later calls.

@@ -52,13 +52,17 @@ class SmoothClock {
   std::optional<system_clock::time_point> bootedByServer_;
 };
 
+std::chrono::nanoseconds readClock(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
+}
+
 }  // namespace
 
-BootClock::time_point BootClock::now() {
-  timespec time{};
-  clock_gettime(CLOCK_BOOTTIME, &time);
-  return time_point{std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec}};
-}
+BootClock::time_point BootClock::now() { return time_point{readClock(CLOCK_BOOTTIME)}; }
+
+std::chrono::nanoseconds threadCpuTime() { return readClock(CLOCK_THREAD_CPUTIME_ID); }
 
 system_clock::time_point smoothNow() { return SmoothClock::instance().now(); }
 

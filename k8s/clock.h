@@ -15,6 +15,9 @@ struct BootClock {
   static time_point now();
 };
 
+/// How long the calling thread has worked on a processor.
+std::chrono::nanoseconds threadCpuTime();
+
 /// The cluster's time of day, without jumps. It follows the system's clock while that is within seconds of
 /// the API server's, and otherwise the server's. When the one that it follows is set, it runs a tenth faster
 /// or slower until they agree again, so a timer neither fires at once nor hangs. Thread-safe.

@@ -1,5 +1,9 @@
 #include "k8s/connection_pool.h"
 
+#include <thread>
+
+#include "k8s/batcher.h"
+#include "k8s/clock.h"
 #include "text/strings.h"
 
 namespace ebb::k8s {
@@ -19,10 +23,11 @@ void append(CurlList& list, const std::string& line) {
   list.reset(curl_slist_append(list.release(), line.c_str()));
 }
 
-std::optional<CURLcode> Connection::perform(const std::stop_token& stop) const {
+std::optional<CURLcode> Connection::perform(bool batches, const std::stop_token& stop) const {
   const std::stop_callback wake{stop, [this] { curl_multi_wakeup(multi.get()); }};
   curl_multi_add_handle(multi.get(), easy.get());
   std::optional<CURLcode> code;
+  Batcher batcher;
   while (!code && !stop.stop_requested()) {
     int count = 0;
     if (curl_multi_perform(multi.get(), &count) != CURLM_OK) {
@@ -30,7 +35,9 @@ std::optional<CURLcode> Connection::perform(const std::stop_token& stop) const {
     } else if (const CURLMsg* done = curl_multi_info_read(multi.get(), &count)) {
       code = done->data.result;
     } else {
+      const auto began = BootClock::now();
       curl_multi_poll(multi.get(), nullptr, 0, 60'000, nullptr);
+      if (batches) std::this_thread::sleep_for(batcher.pauseAfter(BootClock::now() - began));
     }
   }
   curl_multi_remove_handle(multi.get(), easy.get());

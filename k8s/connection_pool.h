@@ -30,8 +30,8 @@ struct Connection {
   Owned<CURL, curl_easy_cleanup> easy{curl_easy_init()};
   std::shared_ptr<const Secrets> secrets;
 
-  /// Nothing when stopped.
-  std::optional<CURLcode> perform(const std::stop_token& stop) const;
+  /// Nothing when stopped. With `batches`, a steady stream is read as a `Batcher` says.
+  std::optional<CURLcode> perform(bool batches, const std::stop_token& stop) const;
 };
 
 /// Sets up connections to one server, with its proxy and TLS, and keeps idle ones. Thread-safe.

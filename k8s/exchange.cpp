@@ -167,7 +167,7 @@ ApiResult<> exchange(ConnectionPool& pool, const Request& request,
   curl_easy_setopt(easy, CURLOPT_HEADERDATA, &reply);
   curl_easy_setopt(easy, CURLOPT_WRITEDATA, &reply);
   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, detail.data());
-  const auto code = connection.perform(stop);
+  const auto code = connection.perform(request.watch, stop);
   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, nullptr);
 
   std::optional<ApiError> error;

@@ -20,13 +20,6 @@ using State = InformerHealth::State;
 constexpr auto catchUpWatchTimeout = 3s;
 constexpr int catchUpWatches = 2;
 
-/// Versions are decimal numbers that only rise.
-bool isBefore(std::string_view version, std::string_view other) {
-  return std::pair{version.size(), version} < std::pair{other.size(), other};
-}
-
-ApiError badReply(std::string message) { return {.reason = "BadReply", .message = std::move(message)}; }
-
 std::string collectionUrl(const Resource& resource, const ListOptions& options, const std::string& query) {
   std::string url = resource.path(options.ns) + '?' + query;
   if (!options.labelSelector.empty()) url += "&labelSelector=" + escapeUrl(options.labelSelector);
@@ -58,7 +51,8 @@ ApiResult<std::string> listPages(const Client& client, const Resource& resource,
     const JsonView metadata = parser.parse(members["metadata"]).value_or(JsonView{});
     if (!whole || members.brokenAt || !metadata ||
         (members["items"] != "null" && !members["items"].starts_with('['))) {
-      return tl::unexpected{badReply(fmt::format("the reply of {} is not a list", client.config().server))};
+      return tl::unexpected{
+          ApiError::badReply(fmt::format("the reply of {} is not a list", client.config().server))};
     }
     token = metadata["continue"].string();
     std::string version = metadata["resourceVersion"].string();
@@ -187,16 +181,17 @@ class Informer::Machine {
     ApiResult<> read;
     const auto receive = [&](std::string_view piece) {
       read = stream.feed(piece, visit);
-      if (read && (piece.empty() || !target_.empty()) && !isBefore(version_, target_)) {
+      if (read && (piece.empty() || !target_.empty()) && isAtLeast(version_, target_)) {
         report(State::synced, "");
         caughtUp();
       }
       return read.has_value();
     };
     const auto started = std::chrono::steady_clock::now();
-    const auto ended = client_.stream(
-        {.path = collectionUrl(resource_, options_, query), .timeout = timeout + options_.watchGrace},
-        receive, interruption.get_token());
+    const auto ended = client_.stream({.path = collectionUrl(resource_, options_, query),
+                                       .timeout = timeout + options_.watchGrace,
+                                       .watch = true},
+                                      receive, interruption.get_token());
 
     // Only a watch that lasted shows that all is well: one that ends at once must not be repeated in a spin.
     const bool lasted = std::chrono::steady_clock::now() - started >= 900ms;

@@ -25,9 +25,9 @@ ObjectMeta ObjectMeta::read(JsonView metadata) {
   for (const JsonView owner : metadata["ownerReferences"].items()) {
     if (!owner["controller"].boolean()) continue;
     meta.controller = OwnerReference{.apiVersion = owner["apiVersion"].string(),
-                       .kind = owner["kind"].string(),
-                       .name = owner["name"].string(),
-                       .uid = owner["uid"].string()};
+                                     .kind = owner["kind"].string(),
+                                     .name = owner["name"].string(),
+                                     .uid = owner["uid"].string()};
   }
   return meta;
 }

@@ -41,6 +41,11 @@ struct ObjectMeta {
   static ObjectMeta read(JsonView metadata);
 };
 
+/// Whether a resource version is as new as `other`. Versions are decimal numbers that only rise.
+inline bool isAtLeast(std::string_view version, std::string_view other) {
+  return std::pair{version.size(), version} >= std::pair{other.size(), other};
+}
+
 StringMap readStringMap(JsonView map);
 
 /// An object of any kind, with all its fields.

@@ -23,7 +23,6 @@ std::optional<int> readCount(JsonView value) {
 PodStatus readPodStatus(JsonView status) {
   PodStatus result{.phase = readPhase(status["phase"]),
                    .reason = status["reason"].string(),
-                   .podIp = status["podIP"].string(),
                    .startTime = readTime(status["startTime"])};
   for (const JsonView condition : status["conditions"].items()) {
     const std::string_view type = condition["type"].text();
@@ -32,7 +31,7 @@ PodStatus readPodStatus(JsonView status) {
       result.readyChanged = readTime(condition["lastTransitionTime"]);
     } else if (type == "PodScheduled") {
       result.scheduled = PodCondition{condition["status"].text() == "True", condition["reason"].string(),
-                          condition["message"].string()};
+                                      condition["message"].string()};
     }
   }
   bool allFinished = true;
@@ -102,8 +101,6 @@ void readReplicatedSpec(JsonView spec, Workload& set) {
   set.deletesClaimsWhenScaled =
       spec["persistentVolumeClaimRetentionPolicy"]["whenScaled"].choice({"Retain", "Delete"}) == "Delete";
   set.firstOrdinal = readCount(spec["ordinals"]["start"]).value_or(0);
-  set.claimTemplates =
-      spec["volumeClaimTemplates"].each([](JsonView claim) { return claim["metadata"]["name"].string(); });
 }
 
 std::string readCountOrPercent(JsonView value) {
@@ -160,15 +157,10 @@ Workload Workload::read(JsonView workload, std::string_view kind) {
   Workload result{.apiVersion = workload["apiVersion"].string(),
                   .kind = workload["kind"].string(kind),
                   .meta = ObjectMeta::read(workload["metadata"])};
-  JsonView spec = workload["spec"];
-  if (result.kind == "CronJob") {
-    result.jobAnnotations = readStringMap(spec["jobTemplate"]["metadata"]["annotations"]);
-    spec = spec["jobTemplate"]["spec"];
-  } else {
-    result.status = readWorkloadStatus(workload["status"], result.kind == "Job");
-  }
+  const JsonView spec = workload["spec"];
+  result.status = readWorkloadStatus(workload["status"], result.kind == "Job");
   result.podTemplate = PodTemplate::read(spec["template"]);
-  if (result.kind == "Job" || result.kind == "CronJob") {
+  if (result.kind == "Job") {
     readJobSpec(spec, result);
   } else {
     readReplicatedSpec(spec, result);
@@ -179,17 +171,12 @@ Workload Workload::read(JsonView workload, std::string_view kind) {
 PodDisruptionBudget PodDisruptionBudget::read(JsonView budget) {
   const JsonView spec = budget["spec"];
   const JsonView status = budget["status"];
-  PodDisruptionBudget result{
-      .meta = ObjectMeta::read(budget["metadata"]),
-      .selector = LabelSelector::read(spec["selector"]),
-      .minAvailable = readCountOrPercent(spec["minAvailable"]),
-      .maxUnavailable = readCountOrPercent(spec["maxUnavailable"]),
-      .alwaysAllowsUnhealthy = spec["unhealthyPodEvictionPolicy"].text() == "AlwaysAllow",
-      .observedGeneration = status["observedGeneration"].integer().value_or(0),
-      .disruptionsAllowed = readCount(status["disruptionsAllowed"]).value_or(0)};
-  for (const auto& member : status["disruptedPods"].members())
-    result.disruptedPods.emplace_back(member.first);
-  return result;
+  return {.meta = ObjectMeta::read(budget["metadata"]),
+          .selector = LabelSelector::read(spec["selector"]),
+          .minAvailable = readCountOrPercent(spec["minAvailable"]),
+          .maxUnavailable = readCountOrPercent(spec["maxUnavailable"]),
+          .observedGeneration = status["observedGeneration"].integer().value_or(0),
+          .disruptionsAllowed = readCount(status["disruptionsAllowed"]).value_or(0)};
 }
 
 HorizontalPodAutoscaler HorizontalPodAutoscaler::read(JsonView autoscaler) {

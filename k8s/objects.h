@@ -26,7 +26,6 @@ struct PodStatus {
   bool ready = false;
   int restarts = 0;  ///< Of all containers.
   std::string reason;
-  std::string podIp;
   std::optional<Time> readyChanged;
   Shared<PodCondition> scheduled;
   std::optional<Time> startTime;
@@ -90,7 +89,7 @@ struct WorkloadStatus {
   bool operator==(const WorkloadStatus&) const = default;
 };
 
-/// A Job, StatefulSet, Deployment or ReplicaSet; or a CronJob, with the spec of the Jobs that it makes.
+/// A Job, StatefulSet, Deployment or ReplicaSet.
 struct Workload {
   std::string apiVersion;
   std::string kind;
@@ -105,13 +104,10 @@ struct Workload {
   std::optional<int> maxFailedIndexes;
   /// The fewest completions that the Job's `successPolicy` is valid for. 0 without one.
   int successPolicySize = 0;
-  /// What a CronJob puts on its Jobs.
-  StringMap jobAnnotations;
 
   bool parallelPodManagement = false;
   bool deletesClaimsWhenScaled = false;
   int firstOrdinal = 0;
-  std::vector<std::string> claimTemplates;
 
   WorkloadStatus status;
 
@@ -125,11 +121,9 @@ struct PodDisruptionBudget {
   /// As written: "2" or "50%". Empty if not set.
   std::string minAvailable;
   std::string maxUnavailable;
-  bool alwaysAllowsUnhealthy = false;
   /// The status is out of date while this is below `meta.generation`.
   std::int64_t observedGeneration = 0;
   int disruptionsAllowed = 0;
-  std::vector<std::string> disruptedPods;
 
   static PodDisruptionBudget read(JsonView budget);
 };

@@ -8,8 +8,8 @@
 
 namespace ebb::k8s {
 
-/// An immutable value, or none. Equal values are stored once, as the many replicas of a workload have the same
-/// labels, owner and spec. So a copy is cheap, and `==` compares addresses. Any thread may use it.
+/// An immutable value, or none. Equal values are stored once, as the many replicas of a workload have the
+/// same labels, owner and spec. So a copy is cheap, and `==` compares addresses. Any thread may use it.
 template <typename T>
 class Shared {
  public:

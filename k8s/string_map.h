@@ -67,3 +67,8 @@ class StringMap {
 };
 
 }  // namespace ebb::k8s
+
+template <>
+struct std::hash<ebb::k8s::StringMap> {
+  std::size_t operator()(const ebb::k8s::StringMap& map) const { return map.hash(); }
+};

@@ -29,8 +29,7 @@ Cluster::Cluster(std::unique_ptr<ControlPlane> plane)
     : plane_{std::move(plane)},
       client_{{.server = plane_->server(),
                .certificateAuthority = {.file = plane_->caFile()},
-               .token = {.data = plane_->adminToken()}},
-              "ebb-sandbox"},
+               .token = {.data = plane_->adminToken()}}},
       kubelet_{client_} {}
 
 Result<> Cluster::addNode(const NodeSpec& node) const {

@@ -4,7 +4,6 @@
 // are the thread's CPU time. A digest stands for the whole plan, so a change that is meant only to speed the
 // planner up must leave it as it is.
 
-#include <ctime>
 #include <unordered_map>
 
 #include "bench/scale/population.h"
@@ -13,6 +12,7 @@
 #include "controller/decider.h"
 #include "controller/metrics.h"
 #include "controller/state/fetch.h"
+#include "k8s/clock.h"
 
 namespace ebb::bench {
 namespace {
@@ -22,14 +22,9 @@ using namespace optimizer;
 
 template <typename Work>
 double millisecondsOf(const Work& work) {
-  const auto read = [] {
-    timespec time{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return 1e3 * static_cast<double>(time.tv_sec) + 1e-6 * static_cast<double>(time.tv_nsec);
-  };
-  const double before = read();
+  const auto before = k8s::threadCpuTime();
   work();
-  return read() - before;
+  return 1e3 * Seconds{k8s::threadCpuTime() - before}.count();
 }
 
 std::size_t digestOf(const Plan& plan) {

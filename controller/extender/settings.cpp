@@ -1,19 +1,10 @@
 #include "controller/extender/settings.h"
 
-#include <arpa/inet.h>
-
 #include "controller/config/section.h"
 #include "text/strings.h"
 
 namespace ebb::controller {
 namespace {
-
-bool isLoopback(const std::string& host) {
-  in_addr four{};
-  in6_addr six{};
-  if (inet_pton(AF_INET, host.c_str(), &four) == 1) return ntohl(four.s_addr) >> 24 == IN_LOOPBACKNET;
-  return inet_pton(AF_INET6, host.c_str(), &six) == 1 ? IN6_IS_ADDR_LOOPBACK(&six) : host == "localhost";
-}
 
 void readListener(const Section& section, ExtenderSettings& settings) {
   std::string listen;

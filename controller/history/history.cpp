@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include <prometheus/counter.h>
-#include <prometheus/gauge.h>
 #include <prometheus/registry.h>
 
 #include "controller/history/launch.h"
 #include "controller/history/recorder.h"
+#include "controller/prometheus/gauge_set.h"
 #include "k8s/clock.h"
 #include "optimizer/history/advice.h"
 #include "optimizer/speed/forecaster.h"
@@ -21,27 +21,6 @@ using namespace optimizer;
 constexpr std::chrono::hours memoryOfAbsent{24};
 /// Most absent jobs were deleted, and nothing tells them from the rest.
 constexpr std::size_t mostAbsent = 256;
-
-/// A family of gauges that has exactly the series that it was last given.
-class Gauges {
- public:
-  using Values = std::map<prometheus::Labels, double>;
-
-  Gauges(prometheus::Registry& registry, const std::string& name, const std::string& help)
-      : family_{prometheus::BuildGauge().Name(name).Help(help).Register(registry)} {}
-
-  void set(Values values) {
-    for (const auto& [labels, value] : shown_) {
-      if (!values.contains(labels)) family_.Remove(&family_.Add(labels));
-    }
-    for (const auto& [labels, value] : values) family_.Add(labels).Set(value);
-    shown_ = std::move(values);
-  }
-
- private:
-  prometheus::Family<prometheus::Gauge>& family_;
-  Values shown_;
-};
 
 std::function<void(Recorder::Result)> resultCounter(prometheus::Registry& registry) {
   auto& family = prometheus::BuildCounter()
@@ -258,8 +237,8 @@ class History::State {
   }
 
   void publish() {
-    Gauges::Values seconds;
-    Gauges::Values mismatched;
+    GaugeSet::Values seconds;
+    GaugeSet::Values mismatched;
     for (const auto& [key, job] : jobs_) {
       if (!job.predictor) continue;
       const prometheus::Labels labels{{"namespace", job.workload.ns}, {"name", job.name}};
@@ -284,31 +263,27 @@ class History::State {
   k8s::Time started_ = k8s::smoothNow();
   std::unordered_map<std::string, Followed> jobs_;
   std::vector<Traffic> traffic_;
-  Gauges predictedSeconds_;
-  Gauges mismatches_;
+  GaugeSet predictedSeconds_;
+  GaugeSet mismatches_;
   bool metricsStale_ = false;
   Archive archive_;
   Recorder recorder_;
 };
 
 History::History(const k8s::Client& client, const PrometheusClient* usage, prometheus::Registry& registry,
-                 HistorySettings settings, std::function<void()> wake) {
-  if (settings.enabled)
-    state_ = std::make_unique<State>(client, usage, registry, std::move(settings), std::move(wake));
-}
+                 HistorySettings settings, std::function<void()> wake)
+    : state_{std::make_unique<State>(client, usage, registry, std::move(settings), std::move(wake))} {}
 
 History::~History() = default;
 
-bool History::waitUntilLoaded(Seconds timeout) { return !state_ || state_->waitUntilLoaded(timeout); }
+bool History::waitUntilLoaded(Seconds timeout) { return state_->waitUntilLoaded(timeout); }
 
-void History::setLeading(bool leading) {
-  if (state_) state_->setLeading(leading);
-}
+void History::setLeading(bool leading) { state_->setLeading(leading); }
 
 std::vector<k8s::Event> History::advise(Snapshot& snapshot, std::span<const HistoryJob> jobs) {
-  return state_ ? state_->advise(snapshot, jobs) : std::vector<k8s::Event>{};
+  return state_->advise(snapshot, jobs);
 }
 
-std::vector<Traffic> History::traffic() const { return state_ ? state_->traffic() : std::vector<Traffic>{}; }
+std::vector<Traffic> History::traffic() const { return state_->traffic(); }
 
 }  // namespace ebb::controller

@@ -1,5 +1,7 @@
 #include "controller/http/endpoint.h"
 
+#include <arpa/inet.h>
+
 #include "text/numbers.h"
 #include "text/strings.h"
 
@@ -15,6 +17,13 @@ Result<Address> parseAddress(std::string_view text) {
   std::string_view host = text::trim(text.substr(0, colon));
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   return Address{std::string{host.empty() ? "0.0.0.0" : host}, static_cast<int>(*port)};
+}
+
+bool isLoopback(const std::string& host) {
+  in_addr four{};
+  in6_addr six{};
+  if (inet_pton(AF_INET, host.c_str(), &four) == 1) return ntohl(four.s_addr) >> 24 == IN_LOOPBACKNET;
+  return inet_pton(AF_INET6, host.c_str(), &six) == 1 ? IN6_IS_ADDR_LOOPBACK(&six) : host == "localhost";
 }
 
 }  // namespace ebb::controller

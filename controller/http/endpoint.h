@@ -15,6 +15,8 @@ struct Address {
 /// "HOST:PORT", "[::1]:PORT", or ":PORT" for every interface.
 Result<Address> parseAddress(std::string_view text);
 
+bool isLoopback(const std::string& host);
+
 struct TlsFiles {
   std::string certFile;
   std::string keyFile;

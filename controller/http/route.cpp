@@ -1,10 +1,9 @@
 #include "controller/http/route.h"
 
-#include <ctime>
-
 #include <spdlog/spdlog.h>
 
 #include "k8s/backoff.h"
+#include "k8s/clock.h"
 
 namespace ebb::controller {
 namespace {
@@ -12,12 +11,6 @@ namespace {
 constexpr int threadsForPost = 8;
 /// How many times as long as it has worked a GET route then rests.
 constexpr int restFactor = 3;
-
-std::chrono::nanoseconds threadCpuTime() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
-}
 
 }  // namespace
 
@@ -53,12 +46,12 @@ void Route::work(const std::stop_token& stop) {
     std::vector<Call> taken{std::move_iterator{calls_.begin()}, std::move_iterator{end}};
     calls_.erase(calls_.begin(), end);
     lock.unlock();
-    const auto began = threadCpuTime();
+    const auto began = k8s::threadCpuTime();
     const auto reply = std::make_shared<const HttpReply>(call(*taken.front().request));
     for (const Call& waiting : taken) waiting.done(reply);
     taken.clear();
     if (method_ == Method::get)
-      k8s::sleepFor(std::chrono::ceil<std::chrono::milliseconds>(restFactor * (threadCpuTime() - began)),
+      k8s::sleepFor(std::chrono::ceil<std::chrono::milliseconds>(restFactor * (k8s::threadCpuTime() - began)),
                     stop);
     lock.lock();
   }

@@ -22,8 +22,6 @@ std::string leafCertificate(const std::string& file) {
   return end == std::string::npos ? "" : pem.substr(begin, end + last.size() - begin) + '\n';
 }
 
-bool isLoopback(const std::string& host) { return host.starts_with("127.") || host == "::1"; }
-
 std::size_t keep(char* data, std::size_t, std::size_t size, void* body) {
   return static_cast<std::string*>(body)->append(data, size).size() <= maxReplyBytes ? size : 0;
 }

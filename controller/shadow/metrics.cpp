@@ -1,54 +1,32 @@
 #include "controller/shadow/metrics.h"
 
 #include <array>
-#include <map>
 
-#include <prometheus/gauge.h>
-#include <prometheus/registry.h>
+#include "controller/prometheus/gauge_set.h"
 
 namespace ebb::controller {
 namespace {
 
-using Values = std::map<prometheus::Labels, double>;
+using Values = GaugeSet::Values;
 
 /// In the order of `Outlook::Change`.
 constexpr std::array changeNames{"grow", "shrink", "start", "stop", "move"};
-
-/// A family whose series are all given at once.
-class Gauges {
- public:
-  Gauges(prometheus::Registry& registry, const std::string& name, const std::string& help)
-      : family_{prometheus::BuildGauge().Name(name).Help(help).Register(registry)} {}
-
-  void set(const Values& values) {
-    for (const auto& [labels, value] : shown_) {
-      if (!values.contains(labels)) family_.Remove(&family_.Add(labels));
-    }
-    for (const auto& [labels, value] : values) family_.Add(labels).Set(value);
-    shown_ = values;
-  }
-  void setOnly(double value) { family_.Add({}).Set(value); }
-
- private:
-  prometheus::Family<prometheus::Gauge>& family_;
-  Values shown_;
-};
 
 }  // namespace
 
 struct ShadowMetrics::Families {
   prometheus::Registry& registry;
-  Gauges lent{registry, "ebb_shadow_lent_gpus",
-              "GPUs of sleeping inference that ebb would lend to training."};
-  Gauges jobs{registry, "ebb_shadow_jobs", "Training jobs that ebb would change, by how."};
-  Gauges saved{
+  GaugeSet lent{registry, "ebb_shadow_lent_gpus",
+                "GPUs of sleeping inference that ebb would lend to training."};
+  GaugeSet jobs{registry, "ebb_shadow_jobs", "Training jobs that ebb would change, by how."};
+  GaugeSet saved{
       registry, "ebb_shadow_saved_seconds",
       "How much sooner running jobs would end at their planned sizes, summed, less losses and restarts."};
-  Gauges unestimated{registry, "ebb_shadow_jobs_without_estimate",
-                     "Jobs that ebb would change, and that ebb_shadow_saved_seconds leaves out."};
-  Gauges jobChange{registry, "ebb_shadow_job_replicas_change",
-                   "The workers that ebb would add to the job, or if negative take from it."};
-  Gauges jobSaved{registry, "ebb_shadow_job_saved_seconds", "The job's part of ebb_shadow_saved_seconds."};
+  GaugeSet unestimated{registry, "ebb_shadow_jobs_without_estimate",
+                       "Jobs that ebb would change, and that ebb_shadow_saved_seconds leaves out."};
+  GaugeSet jobChange{registry, "ebb_shadow_job_replicas_change",
+                     "The workers that ebb would add to the job, or if negative take from it."};
+  GaugeSet jobSaved{registry, "ebb_shadow_job_saved_seconds", "The job's part of ebb_shadow_saved_seconds."};
 };
 
 ShadowMetrics::ShadowMetrics(prometheus::Registry& registry) : families_{new Families{registry}} {}

@@ -12,7 +12,11 @@ bool Inbox::runUntil(std::chrono::steady_clock::time_point deadline, const std::
   std::vector<Work> batch;
   {
     std::unique_lock lock{mutex_};
+    const auto began = std::chrono::steady_clock::now();
     posted_.wait_until(lock, stop, deadline, [&] { return !queue_.empty(); });
+    const auto woken = std::chrono::steady_clock::now();
+    const auto until = std::min(deadline, woken + batcher_.pauseAfter(woken - began));
+    if (until > woken) posted_.wait_until(lock, stop, until, [] { return false; });
     batch.swap(queue_);
   }
   bool changed = false;

@@ -7,6 +7,8 @@
 #include <stop_token>
 #include <vector>
 
+#include "k8s/batcher.h"
+
 namespace ebb::controller {
 
 /// The one way for other threads to reach the cycle's state: they post work, and the cycle's thread runs it.
@@ -27,6 +29,7 @@ class Inbox {
   std::mutex mutex_;
   std::condition_variable_any posted_;
   std::vector<Work> queue_;
+  k8s::Batcher batcher_;
 };
 
 }  // namespace ebb::controller

@@ -40,7 +40,8 @@ void addTemplatePods(const Owner& owner, const OwnerPart& part, ClusterState& st
     pod.meta.ns = owner.meta.ns;
     pod.meta.name = owner.meta.name + (part.name.empty() ? "-" : '-' + text::lower(part.name) + '-') + index;
     pod.meta.creationTime = owner.meta.creationTime;
-    pod.meta.controller = k8s::OwnerReference{owner.resource.apiVersion, owner.resource.kind, owner.meta.name, owner.meta.uid};
+    pod.meta.controller =
+        k8s::OwnerReference{owner.resource.apiVersion, owner.resource.kind, owner.meta.name, owner.meta.uid};
     if (part.indexed) pod.meta.labels.set("apps.kubernetes.io/pod-index", index);
     if (!owner.partLabel.empty()) pod.meta.labels.set(owner.partLabel, part.name);
     if (owner.resource.kind == "Job") {

@@ -16,12 +16,6 @@
 //        └───── forget ─────┘
 namespace ebb::controller {
 
-/// Whether `version` of an object is at least as new as `written`. Versions are decimal numbers that only
-/// rise.
-inline bool isAtLeast(std::string_view version, std::string_view written) {
-  return std::pair{version.size(), version} >= std::pair{written.size(), written};
-}
-
 /// The objects of one kind, by "NAMESPACE/NAME", as they will be once ebb's own writes have come back through
 /// the watch. For one thread.
 template <typename T>
@@ -116,7 +110,7 @@ class Store {
     auto& [watched, writes] = entry->second;
     std::erase_if(writes, [&object = *watched](const Write& write) {
       return write.forgotten || (write.shows && write.shows(object)) ||
-             (!write.version.empty() && isAtLeast(object.meta.resourceVersion, write.version));
+             (!write.version.empty() && k8s::isAtLeast(object.meta.resourceVersion, write.version));
     });
     if (writes.empty()) {
       objects_[entry->first] = watched;

@@ -102,10 +102,10 @@ class Grouping {
       const k8s::ObjectMeta& meta = part.podTemplate.meta;
       TaskSource task{
           .owner = owner, .part = i, .userAnnotations = overlay(meta.annotations, owner->meta.annotations)};
-      task.annotations = readAnnotations(task.userAnnotations);
+      task.annotations = annotationsOf(task);
       Draft& draft = draftFor(owner->meta.ns, task, meta, owner->resource.kind, owner->meta.name);
       ownerTasks_[{stored, i}] = {&draft, draft.tasks.size()};
-      task.kind = part.kind ? *part.kind : task.annotations.task.value_or(kindByLabel(meta));
+      task.kind = part.kind ? *part.kind : task.annotations->task.value_or(kindByLabel(meta));
       draft.tasks.push_back(std::move(task));
     }
   }
@@ -151,18 +151,24 @@ class Grouping {
   }
 
  private:
+  std::shared_ptr<const Annotations> annotationsOf(const TaskSource& task) {
+    auto& known = annotations_[task.userAnnotations];
+    if (!known) known = std::make_shared<const Annotations>(readAnnotations(task.userAnnotations));
+    return known;
+  }
+
   Draft& draftFor(const std::string& space, const TaskSource& task, const k8s::ObjectMeta& meta,
                   const std::string& kind, const std::string& name) {
-    const std::string group{task.annotations.group.empty() ? conventionalGroup(meta)
-                                                           : task.annotations.group};
+    const std::string group{task.annotations->group.empty() ? conventionalGroup(meta)
+                                                            : task.annotations->group};
     Draft& draft = drafts_[{space, group.empty() ? name : group, group.empty() ? kind : ""}];
     draft.space = space;
     draft.name = group.empty() ? name : group;
     draft.grouped = !group.empty();
     if (!draft.grouped) return draft;
     draft.groupSize =
-        std::max(draft.groupSize, task.annotations.groupSize ? task.annotations.groupSize
-                                                             : conventionalGroupSize(state_, space, meta));
+        std::max(draft.groupSize, task.annotations->groupSize ? task.annotations->groupSize
+                                                              : conventionalGroupSize(state_, space, meta));
     return draft;
   }
 
@@ -170,13 +176,14 @@ class Grouping {
   void addLoosePod(const PodPointer& pod, const Ownership& ownership) {
     const k8s::ObjectMeta& meta = pod->meta;
     TaskSource task{.userAnnotations = overlay(meta.annotations, {})};
-    task.annotations = readAnnotations(task.userAnnotations);
+    task.annotations = annotationsOf(task);
     const k8s::OwnerReference controller =
         ownership.owner ? k8s::OwnerReference{"", ownership.owner->resource.kind, ownership.owner->meta.name}
-                        : meta.controller ? *meta.controller : k8s::OwnerReference{"", "Pod", meta.name};
+        : meta.controller ? *meta.controller
+                          : k8s::OwnerReference{"", "Pod", meta.name};
     Draft& draft = draftFor(meta.ns, task, meta, "loose " + controller.kind, controller.name);
     draft.ownerUnseen = draft.ownerUnseen || (ownership.unseen && pod->nodeName.empty());
-    task.kind = task.annotations.task.value_or(kindByLabel(meta));
+    task.kind = task.annotations->task.value_or(kindByLabel(meta));
     for (TaskSource& existing : draft.tasks) {
       if (existing.owner || existing.kind != task.kind ||
           !existing.all.front()->meta.controller != !meta.controller)
@@ -194,6 +201,7 @@ class Grouping {
   std::map<std::tuple<std::string, std::string, std::string>, Draft> drafts_;
   std::map<std::pair<const Owner*, int>, std::pair<Draft*, std::size_t>> ownerTasks_;
   std::unordered_map<const Owner*, OwnerPointer> completed_;
+  std::unordered_map<k8s::StringMap, std::shared_ptr<const Annotations>> annotations_;
   /// The last pod of an owner that has only one task, and that task.
   const k8s::Pod* last_ = nullptr;
   std::pair<Draft*, std::size_t> lastTask_;

@@ -58,11 +58,13 @@ class JobBuilder {
       if (task.owner) task.record = Record::of(*task.owner);
       task.fixed = whyFixed(task, surroundings_);
     }
-    source_.annotations = source_.tasks.size() > 1 ? readAnnotations(merged) : first.annotations;
+    source_.annotations = source_.tasks.size() > 1
+                              ? std::make_shared<const Annotations>(readAnnotations(merged))
+                              : first.annotations;
   }
 
   void classify() {
-    const Annotations& annotations = source_.annotations;
+    const Annotations& annotations = *source_.annotations;
     job_.role = surroundings_.roleOf(annotations, job_.space);
     if (job_.role != annotations.claimedRole()) {
       addNote(
@@ -72,13 +74,13 @@ class JobBuilder {
     }
     bool unreadable = false;
     for (const TaskSource& task : source_.tasks) {
-      unreadable = unreadable || task.annotations.sizingUnreadable;
-      for (const std::string& problem : task.annotations.problems) {
+      unreadable = unreadable || task.annotations->sizingUnreadable;
+      for (const std::string& problem : task.annotations->problems) {
         addNote(source_, true, "BadAnnotation",
-                problem + (task.annotations.sizingUnreadable ? "; the job runs at a fixed size" : ""));
+                problem + (task.annotations->sizingUnreadable ? "; the job runs at a fixed size" : ""));
       }
     }
-    const auto optedIn = [](const TaskSource& task) { return task.annotations.elastic(); };
+    const auto optedIn = [](const TaskSource& task) { return task.annotations->elastic(); };
     const bool promised = job_.role == Role::training && !unreadable &&
                           (std::ranges::any_of(source_.tasks, optedIn) || annotations.elastic()) &&
                           source_.tasks.front().kind == TaskKind::worker;
@@ -138,7 +140,7 @@ class JobBuilder {
   Replica replicaOf(const PodPointer& pod, const TaskSource& task, ShapeId templateShape) {
     if (!pod)
       return {.shape = templateShape,
-              .state = task.annotations.inferenceState.value_or(InferenceState::running)};
+              .state = task.annotations->inferenceState.value_or(InferenceState::running)};
     Replica replica{
         .pod = pod->meta.name, .shape = input_.shapes.shapeOfPod(*pod), .node = surroundings_.nodeOf(*pod)};
     // Its node was deleted, and the pod soon will be.
@@ -147,7 +149,7 @@ class JobBuilder {
       const Annotations own = readAnnotations(pod->meta.annotations);
       replica.state = own.inferenceState.value_or(InferenceState::running);
       for (const std::string& problem : own.problems) {
-        if (std::ranges::find(task.annotations.problems, problem) == task.annotations.problems.end())
+        if (std::ranges::find(task.annotations->problems, problem) == task.annotations->problems.end())
           addNote(source_, true, "BadAnnotation", problem);
       }
     }
@@ -264,7 +266,7 @@ class JobBuilder {
 
   void describeWork() {
     const TaskSource& workers = source_.tasks.front();
-    const Annotations& annotations = source_.annotations;
+    const Annotations& annotations = *source_.annotations;
     TrainingSpec& spec = source_.spec = annotations.spec;
     const bool hasServers = std::ranges::count(source_.tasks, TaskKind::ps, &TaskSource::kind) > 0;
     spec.syncMode = annotations.syncMode.value_or(hasServers ? SyncMode::psSync : SyncMode::allreduce);

@@ -17,7 +17,7 @@ bool succeededAlone(const PodPointer& pod) {
 bool keptLonger(const PodPointer& a, const PodPointer& b) {
   const auto rank = [](const k8s::Pod& pod) {
     const auto cost = text::parseInteger(pod.meta.annotations[deletionCostAnnotation]).value_or(0);
-    const bool owned {pod.meta.controller};
+    const bool owned{pod.meta.controller};
     return std::tuple{pod.nodeName.empty(),       owned && !pod.status.ready,
                       -static_cast<double>(cost), owned ? pod.meta.creationTime : k8s::Time{},
                       pod.meta.name.size(),       std::string_view{pod.meta.name}};

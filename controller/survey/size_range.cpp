@@ -24,7 +24,7 @@ std::string whyFixed(const TaskSource& source, const Surroundings& surroundings)
     return "an autoscaler (a HorizontalPodAutoscaler) sets its count";
   if (isQueuedElsewhere(*source.owner)) return "Kueue has admitted it at this size";
   if (part.count > maxReplicas) return fmt::format("it has more than {} replicas", maxReplicas);
-  const Annotations& annotations = source.annotations;
+  const Annotations& annotations = *source.annotations;
   const int min = std::max(annotations.minReplicas.value_or(1),
                            annotations.allowedReplicas.empty() ? 1 : annotations.allowedReplicas.front());
   if (source.owner->startsInOrder && min > 1) {
@@ -45,7 +45,7 @@ bool narrow(Task& task, int min, int max) {
 }
 
 bool setElasticRange(const TaskSource& source, Task& task) {
-  const Annotations& annotations = source.annotations;
+  const Annotations& annotations = *source.annotations;
   int min = annotations.minReplicas.value_or(1);
   task.allowed = annotations.allowedReplicas;
   if (const auto first = std::ranges::lower_bound(task.allowed, min); first != task.allowed.end())

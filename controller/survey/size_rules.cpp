@@ -45,7 +45,7 @@ class SizeRules {
       makeBarePodsResizable();
       return;
     }
-    const Seconds restart = source_.annotations.spec.restart.value_or(defaultRestart);
+    const Seconds restart = source_.annotations->spec.restart.value_or(defaultRestart);
     const Probation probation{
         from_,      roll_,
         input_.now, input_.settings.stallTimeout,
@@ -65,11 +65,11 @@ class SizeRules {
               "ebb does not resize this job: its owner accepts none of the sizes that its annotations allow");
       return;
     }
-    if (const int most = from_.ownerPart()->most; most < from_.annotations.maxReplicas) {
+    if (const int most = from_.ownerPart()->most; most < from_.annotations->maxReplicas) {
       addNote(source_, false, "RangeLimited",
               fmt::format("ebb.dev/max-replicas is {}, but the owner runs at most {}; raise its completions "
                           "or its elasticPolicy, or make the Job Indexed",
-                          *from_.annotations.maxReplicas, most));
+                          *from_.annotations->maxReplicas, most));
     }
     task_.control = Control::count;
     if (from_.owner->stop == Stop::scaleToZero && task_.stop == Stop::evict) task_.stop = Stop::scaleToZero;
@@ -81,9 +81,9 @@ class SizeRules {
     if (!ending_ && setElasticRange(from_, task_)) {
       task_.control = Control::subset;
     } else if (!ending_) {
-      const int min =
-          std::max(from_.annotations.minReplicas.value_or(1),
-                   from_.annotations.allowedReplicas.empty() ? 1 : from_.annotations.allowedReplicas.front());
+      const int min = std::max(
+          from_.annotations->minReplicas.value_or(1),
+          from_.annotations->allowedReplicas.empty() ? 1 : from_.annotations->allowedReplicas.front());
       job_.blocked = fmt::format("the group has {} of the {} pods of its minimum", task_.count(), min);
     } else {
       job_.blocked = job_.limit = "one of the group's pods has succeeded, so no more are started";

@@ -31,7 +31,8 @@ struct TaskSource {
   Record record;
   /// The template's or the first pod's, under the owner's.
   k8s::StringMap userAnnotations;
-  Annotations annotations;
+  /// What they say. Never null.
+  std::shared_ptr<const Annotations> annotations;
   /// Every pod, finished and terminating ones too.
   std::vector<PodPointer> all;
   /// The pod of each of the task's replicas. Null where there is none.
@@ -50,8 +51,8 @@ struct JobSource {
   std::string key;
   /// What its Events are about: its first owner, or else its first pod.
   k8s::ObjectReference subject;
-  /// Of all its tasks, with the workers' winning.
-  Annotations annotations;
+  /// Of all its tasks, with the workers' winning. Never null.
+  std::shared_ptr<const Annotations> annotations;
   bool elastic = false;
   std::string workload;
   std::string gpuType;

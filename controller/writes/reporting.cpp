@@ -10,6 +10,8 @@ using k8s::jsonString;
 
 /// A new pod that only waits for its siblings, or for pods to leave, is usually bound before this.
 constexpr Seconds briefWait{2};
+/// About how long a full queue of reports takes to send.
+constexpr Seconds queueTime{1};
 
 }  // namespace
 
@@ -31,6 +33,27 @@ std::string_view conditionReason(WaitKind kind) {
       break;
   }
   return "Blocked";
+}
+
+void Reporter::send(Write write) {
+  Stages stages(1);
+  stages.front().push_back(std::move(write));
+  sender_.send(std::move(stages), Sender::Lane::reports);
+  ++sent_;
+}
+
+bool Reporter::inTurn(std::size_t count, std::size_t& first, std::size_t room,
+                      const std::function<void(std::size_t)>& visit) {
+  sent_ = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (sent_ >= room) {
+      first = (first + i) % count;
+      return false;
+    }
+    visit((first + i) % count);
+  }
+  first = 0;
+  return true;
 }
 
 void Reporter::annotate(const PodPointer& pod, const AnnotationChanges& wanted, Time now) {
@@ -68,58 +91,61 @@ void Reporter::sendNotes(const Survey& survey) {
   noted_ = std::move(noted);
 }
 
-std::optional<Time> Reporter::explainWaits(const Decision& decision) {
+void Reporter::explainWait(const Decision& decision, const WaitingPod& waiting) {
   const Time now = decision.survey.snapshot.now;
-  std::optional<Time> next;
-  for (const WaitingPod& waiting : decision.plan.waiting) {
-    const PodPointer& pod = decision.survey.jobs[waiting.job].tasks[waiting.task].pods[waiting.replica];
-    // kube-scheduler writes the conditions of its own pods.
-    if (settings_.extender.serves(pod->spec->schedulerName)) continue;
-    const k8s::PodCondition condition{false, std::string{conditionReason(waiting.wait.kind)},
-                                      waiting.wait.message};
-    // The API server keeps the condition of a gated pod.
-    if ((pod->status.scheduled && *pod->status.scheduled == condition) || !pod->spec->schedulingGates.empty() ||
-        !writes_.mayReport(*pod, now))
-      continue;
-    const Time due = Time{pod->meta.creationTime} + briefWait;
-    if (waiting.wait.kind != WaitKind::capacity && !pod->status.scheduled && now < due &&
-        due <= now + briefWait) {
-      next = std::min(next.value_or(due), due);
-    } else {
-      send(writes_.explainWait(pod, condition.reason, condition.message));
+  const PodPointer& pod = decision.survey.jobs[waiting.job].tasks[waiting.task].pods[waiting.replica];
+  // kube-scheduler writes the conditions of its own pods, and the API server keeps that of a gated one.
+  if (settings_.extender.serves(pod->spec->schedulerName) || !pod->spec->schedulingGates.empty()) return;
+  const k8s::PodCondition condition{false, std::string{conditionReason(waiting.wait.kind)},
+                                    waiting.wait.message};
+  const auto& told = pod->status.scheduled;
+  if ((told && *told == condition) || !writes_.mayReport(*pod, now)) return;
+  const Time due = Time{pod->meta.creationTime} + briefWait;
+  if (waiting.wait.kind != WaitKind::capacity && !told && now < due && due <= now + briefWait) {
+    lookAgainAt(due);
+  } else {
+    send(writes_.explainWait(pod, condition.reason, condition.message));
+  }
+}
+
+void Reporter::reportOn(const Decision& decision, JobId id) {
+  const Time now = decision.survey.snapshot.now;
+  const JobSource& job = decision.survey.jobs[id];
+  const auto unconfirmed = [&](const TaskSource& task) {
+    return task.owner && !writes_.mayAct(*task.owner, now);
+  };
+  if (std::ranges::any_of(job.tasks, unconfirmed)) return;
+  if (decision.survey.snapshot.jobs[id].role == Role::training && (job.elastic || job.spec.batchSize)) {
+    const AnnotationChanges shape = shapeAnnotations(job, shapeAfter(decision, id, {}));
+    for (const TaskSource& task : job.tasks) {
+      for (const PodPointer& pod : task.pods) {
+        if (pod && !pod->nodeName.empty()) annotate(pod, shape, now);
+      }
     }
   }
-  return next;
+  writeStatus(decision, id);
 }
 
 std::optional<Time> Reporter::report(const Decision& decision) {
   const Survey& survey = decision.survey;
   const Time now = survey.snapshot.now;
+  // Half is for jobs and half for waiting pods, so that neither keeps the other untold.
+  const std::size_t room = (mostQueued - std::min(sender_.queuedReports(), mostQueued)) / 2;
   Table<JobId, char> changing{survey.jobs.size()};
   for (const Action& action : decision.plan.actions) changing[action.job] = 1;
-  for (const JobId id : survey.jobs.ids()) {
-    const JobSource& job = survey.jobs[id];
-    const auto unconfirmed = [&](const TaskSource& task) {
-      return task.owner && !writes_.mayAct(*task.owner, now);
-    };
+  const bool allJobs = inTurn(survey.jobs.size(), firstJob_, room, [&](std::size_t i) {
     // A size is told only once the API server has taken it.
-    if (changing[id] != 0 || std::ranges::any_of(job.tasks, unconfirmed)) continue;
-    if (survey.snapshot.jobs[id].role == Role::training && (job.elastic || job.spec.batchSize)) {
-      const AnnotationChanges shape = shapeAnnotations(job, shapeAfter(decision, id, {}));
-      for (const TaskSource& task : job.tasks) {
-        for (const PodPointer& pod : task.pods) {
-          if (pod && !pod->nodeName.empty()) annotate(pod, shape, now);
-        }
-      }
-    }
-    writeStatus(decision, id);
-  }
+    if (const JobId id{static_cast<std::uint32_t>(i)}; changing[id] == 0) reportOn(decision, id);
+  });
   for (const PodAnnotation& mark : decision.annotations) {
     if (!mark.before) annotate(mark.pod, {{mark.key, mark.value}}, now);
   }
   for (const k8s::Event& event : decision.events) writes_.events().record(event);
   sendNotes(survey);
-  return explainWaits(decision);
+  const bool allWaits = inTurn(decision.plan.waiting.size(), firstWaiting_, room,
+                               [&](std::size_t i) { explainWait(decision, decision.plan.waiting[i]); });
+  if (!allJobs || !allWaits) lookAgainAt(now + queueTime);
+  return std::exchange(next_, std::nullopt);
 }
 
 }  // namespace ebb::controller

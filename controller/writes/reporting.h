@@ -13,6 +13,10 @@ namespace ebb::controller {
 /// written only when it differs from what the object has, so a cluster at rest gets no writes.
 class Reporter {
  public:
+  /// A queued write holds a copy of its object, and goes stale. So once there are about this many, the rest
+  /// are left to later cycles.
+  static constexpr std::size_t mostQueued = 1'000;
+
   /// All must outlive it.
   Reporter(const Settings& settings, Writes& writes, Sender& sender)
       : settings_{settings}, writes_{writes}, sender_{sender}, statuses_{settings} {}
@@ -21,11 +25,16 @@ class Reporter {
   std::optional<Time> report(const Decision& decision);
 
  private:
-  void send(Write write) { sender_.send({{std::move(write)}}, Sender::Lane::reports); }
+  void send(Write write);
+  /// Visits from `first` round to it. False if it has used its `room` before, and then `first` is the next.
+  bool inTurn(std::size_t count, std::size_t& first, std::size_t room,
+              const std::function<void(std::size_t)>& visit);
+  void reportOn(const Decision& decision, optimizer::JobId id);
   void annotate(const PodPointer& pod, const AnnotationChanges& wanted, Time now);
   void writeStatus(const Decision& decision, optimizer::JobId job);
   void sendNotes(const Survey& survey);
-  std::optional<Time> explainWaits(const Decision& decision);
+  void explainWait(const Decision& decision, const optimizer::WaitingPod& waiting);
+  void lookAgainAt(Time time) { next_ = std::min(next_.value_or(time), time); }
 
   const Settings& settings_;
   Writes& writes_;
@@ -33,6 +42,10 @@ class Reporter {
   StatusWriter statuses_;
   /// The notes of the last cycle, by job.
   std::set<std::pair<std::string, Note>> noted_;
+  std::size_t sent_ = 0;
+  std::size_t firstJob_ = 0;
+  std::size_t firstWaiting_ = 0;
+  std::optional<Time> next_;
 };
 
 /// The `reason` of a waiting pod's PodScheduled condition. Cluster autoscalers add nodes for "Unschedulable".

@@ -98,4 +98,9 @@ bool Sender::idle() {
   return sending_ == 0 && actions_.empty() && reports_.empty();
 }
 
+std::size_t Sender::queuedReports() {
+  const std::lock_guard lock{mutex_};
+  return reports_.size();
+}
+
 }  // namespace ebb::controller

@@ -49,6 +49,7 @@ class Sender {
   bool finishActions(std::chrono::milliseconds timeout);
   /// Whether every write has ended.
   bool idle();
+  std::size_t queuedReports();
 
  private:
   struct Batch {

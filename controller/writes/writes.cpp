@@ -7,6 +7,7 @@
 #include <spdlog/spdlog.h>
 
 #include "controller/logging/log.h"
+#include "k8s/calls.h"
 #include "k8s/clock.h"
 
 namespace ebb::controller {
@@ -37,15 +38,7 @@ bool mayBeBound(const k8s::ApiError& error) {
   return error.inDoubt || (error.conflict() && std::ranges::none_of(refusals, says));
 }
 
-k8s::Request bindingRequest(const k8s::Pod& pod, const std::string& node, const AnnotationChanges& changes) {
-  k8s::StringMap annotations;
-  applyAnnotations(changes, annotations);
-  return {"POST", k8s::resources::pods.path(pod.meta.ns, pod.meta.name, "binding"),
-          fmt::format(
-              R"({{"apiVersion":"v1","kind":"Binding","metadata":{{"name":{},"uid":{},"annotations":{}}},)"
-              R"("target":{{"kind":"Node","name":{}}}}})",
-              jsonString(pod.meta.name), jsonString(pod.meta.uid), annotations.json(), jsonString(node))};
-}
+k8s::PodIdentity identityOf(const k8s::Pod& pod) { return {pod.meta.ns, pod.meta.name, pod.meta.uid}; }
 
 }  // namespace
 
@@ -146,8 +139,10 @@ Write Writes::annotate(const OwnerPointer& owner, const AnnotationChanges& annot
 
 Write Writes::bind(const PodPointer& pod, const std::string& node, const AnnotationChanges& annotations) {
   const Deed deed{"bind", {referenceTo(*pod), k8s::Event::Type::normal, "Scheduled", "bound to " + node}};
+  k8s::StringMap added;
+  applyAnnotations(annotations, added);
   return track(
-      state_.pods, pod->meta, bindingRequest(*pod, node, annotations),
+      state_.pods, pod->meta, k8s::bindingRequest(identityOf(*pod), node, added),
       {Memory::podKey(pod->meta.uid), "bind " + pod->meta.key(), {deed}, true},
       [node, annotations](k8s::Pod& view) {
         view.nodeName = node;
@@ -157,7 +152,7 @@ Write Writes::bind(const PodPointer& pod, const std::string& node, const Annotat
 }
 
 Write Writes::rehearseBinding(const PodPointer& pod, const std::string& node) {
-  k8s::Request request = bindingRequest(*pod, node, {});
+  k8s::Request request = k8s::bindingRequest(identityOf(*pod), node);
   request.path += "?dryRun=All";
   const Sequel sequel{Memory::podKey(pod->meta.uid), "bind " + pod->meta.key(), {{"bind"}}};
   return {std::move(request), true, untracked(sequel)};
@@ -172,12 +167,8 @@ std::function<bool(const Outcome&)> Writes::untracked(const Sequel& sequel) {
 
 Write Writes::evict(const PodPointer& pod, Deed deed) {
   const k8s::ObjectMeta& meta = pod->meta;
-  k8s::Request request{"POST", k8s::resources::pods.path(meta.ns, meta.name, "eviction"),
-                       fmt::format(R"({{"apiVersion":"policy/v1","kind":"Eviction","metadata":{{"name":{}}},)"
-                                   R"("deleteOptions":{{"preconditions":{{"uid":{}}}}}}})",
-                                   jsonString(meta.name), jsonString(meta.uid))};
   return track(
-      state_.pods, meta, std::move(request),
+      state_.pods, meta, k8s::evictionRequest(identityOf(*pod)),
       {Memory::podKey(meta.uid), "evict " + meta.key(), {std::move(deed)}},
       [now = k8s::smoothNow()](k8s::Pod& view) { view.meta.deletionTime = now; },
       [](const k8s::Pod& watched) { return watched.terminating(); });

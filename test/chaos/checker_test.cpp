@@ -27,7 +27,7 @@ class Rogue {
     const auto pods = scenario_.pods(app);
     const auto pod = std::ranges::find(pods, "", &PodState::node);
     REQUIRE(pod != pods.end());
-    must(k8s::bindPod(client_, {pod->meta.ns, pod->meta.name, pod->meta.uid}, node));
+    must(client_.send(k8s::bindingRequest({pod->meta.ns, pod->meta.name, pod->meta.uid}, node)));
   }
 
   void awaitNewsOf(const std::string& pod) {
@@ -119,7 +119,7 @@ CLUSTER_TEST("the checker catches a Job that is failed, cut short or completed b
   start(Workload::job("items", 1, 100).spec("completionMode: Indexed"), "items");
   CHECK(checker.violations().empty());
 
-  for (const auto& pod : {evicted, saved}) must(k8s::evictPod(cluster.client(), pod));
+  for (const auto& pod : {evicted, saved}) must(cluster.client().send(k8s::evictionRequest(pod)));
   patch(kinds::jobs, "emptied", "spec: {parallelism: 0, completions: 0}");
   patch(kinds::jobs, "items", "spec: {parallelism: 2, completions: 2}");
   EVENTUALLY(checker.violations() == Lines{"job: evicted has counted a failure",

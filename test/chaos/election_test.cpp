@@ -91,7 +91,7 @@ CLUSTER_TEST("a leader that stops leaves its Lease to run out only if a binding 
     leader.proxy.silenceWatches(&Call::watchesPods);
     leader.proxy.arm({.matches = &Call::readsPods, .effect = Effect::swallow, .times = Fault::always});
     const auto meta = pod("one").meta;
-    if (!unclear) must(ebb::k8s::bindPod(cluster.client(), {meta.ns, meta.name, meta.uid}, "a"));
+    if (!unclear) must(cluster.client().send(ebb::k8s::bindingRequest({meta.ns, meta.name, meta.uid}, "a")));
   };
   leader.proxy.arm({&Call::binds, unclear ? Effect::refuse : Effect::none, 409, 0, 1, overtake});
   leader.start(election(hour));

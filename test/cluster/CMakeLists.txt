@@ -1,4 +1,4 @@
-ebb_cluster_tests(cluster_tests)
+ebb_cluster_tests(cluster_tests LINK ebb_controller)
 add_dependencies(cluster_tests ebb ebb-sandbox)
 
 # The same sizing, protection and reclaim scenarios, with pods that keep the default scheduler.

@@ -1,3 +1,4 @@
+#include "controller/writes/reporting.h"
 #include "test/fixture/curves.h"
 
 using namespace ebb::test;
@@ -31,6 +32,13 @@ CLUSTER_TEST("a job is grown and shrunk without waiting for the interval") {
   EVENTUALLY(steadyAt("rigid", 2));
   finish("rigid");
   EVENTUALLY(steadyAt("train", 4));
+}
+
+CLUSTER_TEST("more waiting pods than one cycle may write to are all told why they wait") {
+  constexpr auto many = ebb::controller::Reporter::mostQueued / 2 + 50;
+  for (std::size_t i = 0; i < many; ++i) apply(Workload::pod("pod-" + std::to_string(i)));
+  startEbb("interval: 1h");
+  EVENTUALLY(std::ranges::count(pods(), "Unschedulable", &PodState::waitReason) == many);
 }
 
 CLUSTER_TEST("a cluster in which nothing changes gets no writes, even from an ebb that has just restarted") {

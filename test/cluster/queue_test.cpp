@@ -47,7 +47,7 @@ spec: {{policyName: ban, validationActions: [Deny]}})",
 
  private:
   bool inForce() const {
-    const auto bound = ebb::k8s::bindPod(test_.cluster.client(), {test_.space, "probe"}, "a");
+    const auto bound = test_.cluster.client().send(ebb::k8s::bindingRequest({test_.space, "probe"}, "a"));
     return !bound && bound.error().message.find("banned") != std::string::npos;
   }
 
@@ -100,7 +100,7 @@ CLUSTER_TEST("a gang that is half bound is completed if it can be, and otherwise
   for (const auto* name : {"fits", "stuck"}) {
     apply(Workload::indexedJob(name, 2));
     EVENTUALLY(pods(name).size() == 2);
-    REQUIRE(ebb::k8s::bindPod(cluster.client(), {space, pods(name).front().meta.name}, "a"));
+    REQUIRE(cluster.client().send(ebb::k8s::bindingRequest({space, pods(name).front().meta.name}, "a")));
   }
   startEbb("gangTimeout: 1s\n");
 

@@ -145,14 +145,14 @@ TEST_CASE_METHOD(Admin, "a binding, an eviction and a deletion hit only the pod 
   const std::string path = resources::pods.path("default", "bound");
   const auto current = [&] { return must(parseObject<Pod>(must(client.get(path)))); };
 
-  CHECK(errorOf(bindPod(client, earlier, "a")).conflict());
-  must(bindPod(client, pod, "a", {{"ebb.dev/replicas", "\"2\""}}));
+  CHECK(errorOf(client.send(bindingRequest(earlier, "a"))).conflict());
+  must(client.send(bindingRequest(pod, "a", {{"ebb.dev/replicas", "\"2\""}})));
   CHECK(current().nodeName == "a");
   CHECK(current().meta.annotations["ebb.dev/replicas"] == "\"2\"");
-  CHECK(errorOf(bindPod(client, pod, "b")).conflict());
+  CHECK(errorOf(client.send(bindingRequest(pod, "b"))).conflict());
 
-  CHECK(errorOf(evictPod(client, earlier)).conflict());
-  must(evictPod(client, pod));
+  CHECK(errorOf(client.send(evictionRequest(earlier))).conflict());
+  must(client.send(evictionRequest(pod)));
   CHECK(current().terminating());
   CHECK(errorOf(remove(client, path, {.uid = earlier.uid, .gracePeriodSeconds = 0})).conflict());
   must(remove(client, path, {.uid = pod.uid, .gracePeriodSeconds = 0}));
@@ -162,7 +162,7 @@ TEST_CASE_METHOD(Admin, "a binding, an eviction and a deletion hit only the pod 
 TEST_CASE_METHOD(Admin, "each kind of patch applies, and a budget refuses an eviction with 429") {
   if (plane == nullptr) return;
   const ObjectMeta meta = addPod("guarded", "guarded");
-  must(bindPod(client, {"default", "guarded"}, "a"));
+  must(client.send(bindingRequest({"default", "guarded"}, "a")));
   const std::string path = resources::pods.path("default", "guarded");
   must(
       patch(client, path, PatchType::json, R"([{"op": "add", "path": "/metadata/labels/a", "value": "1"}])"));
@@ -179,7 +179,7 @@ TEST_CASE_METHOD(Admin, "each kind of patch applies, and a budget refuses an evi
   apply(
       "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: b}, spec: {minAvailable: 1, "
       "selector: {matchLabels: {group: guarded}}}}");
-  const auto refused = errorOf(evictPod(client, {"default", "guarded", meta.uid}));
+  const auto refused = errorOf(client.send(evictionRequest({"default", "guarded", meta.uid})));
   CHECK(refused.status == 429);
   CHECK(refused.retryAfter == 10s);
 }

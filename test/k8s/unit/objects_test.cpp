@@ -106,7 +106,7 @@ TEST_CASE("a pod's status sums restarts, and has finished only when every contai
   CHECK(status.phase == PodPhase::running);
   CHECK(status.ready);
   CHECK(status.restarts == 3);
-  CHECK(status.scheduled == PodCondition{false, "Unschedulable", "full"});
+  CHECK(*status.scheduled == PodCondition{false, "Unschedulable", "full"});
   CHECK(status.containersStarted == parseTime("2026-01-01T00:00:05Z"));
   CHECK_FALSE(status.containersFinished);
 }
@@ -117,7 +117,7 @@ TEST_CASE("metadata keeps the controlling owner, and drops kubectl's copy of the
     "ownerReferences": [{"kind": "Job", "name": "j", "uid": "u", "controller": true}, {"kind": "ConfigMap"}]}})"))
                         .meta;
   CHECK(meta.annotations == StringMap{{"a", "1"}});
-  CHECK(meta.controller == OwnerReference{"", "Job", "j", "u"});
+  CHECK(*meta.controller == OwnerReference{"", "Job", "j", "u"});
 }
 
 TEST_CASE("a node offers its capacity unless it states what is allocatable") {
@@ -143,23 +143,14 @@ status: {active: 2, conditions: [{type: FailureTarget, status: "True"}]})");
   CHECK((job.status.finished && !job.status.successful));
 }
 
-TEST_CASE("a CronJob stands for its Jobs, and a StatefulSet tells whether it deletes claims") {
-  const auto cron = read<Workload>(
-      "CronJob",
-      R"(spec: {suspend: true, jobTemplate: {spec: {parallelism: 2, template: {spec: {schedulerName: ebb}}}}}
-status: {active: [{name: j}]})");
-  CHECK(cron.replicas == 2);
-  CHECK_FALSE(cron.suspend);
-  CHECK(cron.podTemplate.spec->schedulerName == "ebb");
+TEST_CASE("a StatefulSet tells its first ordinal, and whether it deletes claims") {
   const auto set = read<Workload>("StatefulSet", R"(spec:
   replicas: 0
   ordinals: {start: 5}
-  persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}
-  volumeClaimTemplates: [{metadata: {name: data}}])");
+  persistentVolumeClaimRetentionPolicy: {whenScaled: Delete})");
   CHECK(set.replicas == 0);
   CHECK(set.firstOrdinal == 5);
   CHECK(set.deletesClaimsWhenScaled);
-  CHECK(set.claimTemplates == Words{"data"});
 }
 
 TEST_CASE("an empty selector selects everything, and an absent one nothing") {
