@@ -134,17 +134,15 @@ class EventRecorder::Sender {
           patch(client_, resources::events.path(ns, name), PatchType::merge, '{' + repeats + '}', stop);
       if (patched || !patched.error().notFound()) return patched;
     }
-    const StringMap involved{{"apiVersion", object.apiVersion},
-                             {"kind", object.kind},
-                             {"name", object.name},
-                             {"namespace", object.ns},
-                             {"uid", object.uid}};
+    const std::string involved = fmt::format(
+        R"({{"apiVersion":{},"kind":{},"name":{},"namespace":{},"uid":{}}})", jsonString(object.apiVersion),
+        jsonString(object.kind), jsonString(object.name), jsonString(object.ns), jsonString(object.uid));
     return create(
         client_, resources::events.path(ns),
         fmt::format(
             R"({{"metadata":{{"name":{0}}},"involvedObject":{1},"type":"{2}","reason":{3},"message":{4},)"
             R"("source":{{"component":{5}}},"reportingComponent":{5},"firstTimestamp":"{6}",{7}}})",
-            jsonString(name), involved.json(), type == Event::Type::warning ? "Warning" : "Normal",
+            jsonString(name), involved, type == Event::Type::warning ? "Warning" : "Normal",
             jsonString(reason), jsonString(message), jsonString(options_.component),
             formatTime(write.series.first), repeats),
         stop);

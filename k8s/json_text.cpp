@@ -44,9 +44,11 @@ std::string formatPath(const JsonPath& path) {
 std::string jsonString(std::string_view text) {
   std::string result = "\"";
   result.reserve(text.size() + 2);
+  const auto isPlain = [](unsigned char c) { return c >= ' ' && c < 0x80 && c != '"' && c != '\\'; };
   while (!text.empty()) {
     const char first = text.front();
-    const std::size_t length = text::utf8Length(text);
+    const std::size_t plain = std::ranges::find_if_not(text, isPlain) - text.begin();
+    const std::size_t length = plain > 0 ? plain : text::utf8Length(text);
     if (length == 0) {
       result += "\\ufffd";
     } else if (first == '"' || first == '\\') {

@@ -24,8 +24,9 @@ bool isControl(unsigned code) {
 
 /// `spell` gets the code of a control character, or a byte that starts no character.
 std::string escaped(std::string_view text, std::string (*spell)(unsigned code, bool valid)) {
-  std::string result;
-  result.reserve(text.size());
+  const auto isPlain = [](char c) { return c >= ' ' && c <= '~'; };
+  std::string result{text.begin(), std::ranges::find_if_not(text, isPlain)};
+  text.remove_prefix(result.size());
   while (!text.empty()) {
     const std::size_t length = utf8Length(text);
     const std::string_view character = text.substr(0, std::max<std::size_t>(length, 1));

@@ -48,8 +48,8 @@ class Formatter final : public spdlog::formatter {
       const LogField& field = (*fieldsOfLine)[i];
       if (const auto* words = std::get_if<std::string>(&field.value); words != nullptr && words->empty())
         continue;
-      line += json ? fmt::format(R"(,"{}":{})", field.key, jsonOf(field))
-                   : fmt::format(" {}={}", field.key, textOf(field));
+      line.append(json ? ",\"" : " ").append(field.key).append(json ? "\":" : "=");
+      line += json ? jsonOf(field) : textOf(field);
     }
     line = (json ? text::printableJson(line + '}') : text::printable(line)) + '\n';
     out.append(line.data(), line.data() + line.size());

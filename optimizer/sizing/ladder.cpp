@@ -27,18 +27,15 @@ double shareInGpus(const Resources& request, const Resources& total) {
                   1e-6);
 }
 
-/// `from`, the next few sizes that the task allows, and any of `landmarks` that is larger.
-std::vector<int> sizesAhead(const Task* task, int from, int max, int steps,
-                            std::initializer_list<int> landmarks) {
+/// `from`, the next few sizes that the task allows, and `current` if that is larger.
+std::vector<int> sizesAhead(const Task* task, int from, int max, int steps, int current) {
   std::vector<int> sizes{from};
   if (task == nullptr) return sizes;
   for (int i = 0; i < steps; ++i) {
     const auto size = sizeAtLeast(*task, sizes.back() + 1);
     if (size && *size <= max) sizes.push_back(*size);
   }
-  for (const int size : landmarks) {
-    if (size > from && size <= max && sizeAtMost(*task, size) == size) sizes.push_back(size);
-  }
+  if (current > from && current <= max && sizeAtMost(*task, current) == current) sizes.push_back(current);
   return sizes;
 }
 
@@ -101,7 +98,7 @@ void Ladder::surveyNodes(const Round& round, JobId id) {
   workersPerNode_ = std::max(workersIn(ledger.largestNodeGpus()), 1);
   if (policy_ == Policy::optimus) return;
   movable_ = !round.standings[id].cap && isMovable(round, id) && hasRested(round.snapshot, *job_);
-  std::vector<NodeId> homes;
+  boost::container::small_vector<NodeId, 8> homes;
   nodesKept_.reserve(workers_->replicas.size());
   for (ReplicaRef ref{{id, *taskOf(*job_, TaskKind::worker)}, 0}; round.seating.stays(ref); ++ref.index) {
     const NodeId node = round.seating.at(ref).node;
@@ -160,8 +157,8 @@ std::optional<Rung> Ladder::nextWorkersOrServers(Size from) const {
   };
   const double base = worth(from.workers, from.ps);
   std::optional<Rung> best;
-  for (const int workers : sizesAhead(workers_, from.workers, maxWorkers_, steps, {current.workers})) {
-    for (const int ps : sizesAhead(servers_, from.ps, maxServers, steps, {current.ps})) {
+  for (const int workers : sizesAhead(workers_, from.workers, maxWorkers_, steps, current.workers)) {
+    for (const int ps : sizesAhead(servers_, from.ps, maxServers, steps, current.ps)) {
       if (published && workers > from.workers && ps > from.ps) continue;
       const double value = worth(workers, ps);
       if (!gains(base, value)) continue;

@@ -53,7 +53,7 @@ class Ladder {
   double workerCost_ = 1;
   double serverCost_ = 1;
   /// How many nodes the first workers that stay are on, by their number less one.
-  std::vector<int> nodesKept_;
+  boost::container::small_vector<int, 8> nodesKept_;
   /// How many more workers those nodes take, and how many an empty node takes.
   int roomAtHome_ = 0;
   int workersPerNode_ = 1;
