@@ -36,8 +36,10 @@ struct Story {
   void end(int second, PodPhase phase = PodPhase::succeeded) {
     for (k8s::Pod& pod : pods) {
       if (!pod.finished())
-        pod.status = {phase, false, pod.status.restarts,          {},        {}, {},
-                      {},    {},    pod.status.containersStarted, at(second)};
+        pod.status = {.phase = phase,
+                      .restarts = pod.status.restarts,
+                      .containersStarted = pod.status.containersStarted,
+                      .containersFinished = at(second)};
     }
   }
   void look() {
