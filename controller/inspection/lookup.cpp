@@ -33,11 +33,16 @@ Result<Found> findPod(const ClusterState& state, const std::string& space, const
   return fail("there is no pod {} in the namespace {}{}", text::quote(name), space, hint(name, names));
 }
 
+/// What a kind has in common with its plural, however they are typed.
+std::string stemOf(std::string_view kind) {
+  return text::lower(kind.substr(0, kind.find_last_not_of("sS") + 1));
+}
+
 /// "job" also stands for a job of any kind, though one that is a Job matches better.
 int match(const Job& job, const Subject& subject) {
   const auto owns = [&](const Task& task) { return task.ownerName == subject.name; };
   const auto ownsAsKind = [&](const Task& task) {
-    return owns(task) && text::lower(task.ownerKind) == subject.kind;
+    return owns(task) && stemOf(task.ownerKind) == subject.kind;
   };
   if (std::ranges::any_of(job.tasks, ownsAsKind)) return 2;
   const bool anyKind = subject.kind.empty() || subject.kind == "job";
@@ -69,7 +74,7 @@ Result<Found> findJob(const Inspection& inspection, const std::string& space, co
   const bool anyKind = subject.kind.empty() || subject.kind == "job";
   bool knownKind = anyKind;
   for (const auto& [kind, owners] : inspection.objects->state.owners) {
-    if (!anyKind && text::lower(kind) != subject.kind) continue;
+    if (!anyKind && stemOf(kind) != subject.kind) continue;
     knownKind = true;
     if (const OwnerPointer owner = owners.find(space + '/' + subject.name))
       return fail("{} {} {}", kind, owner->meta.key(), whyNoJob(*owner, inspection.settings));
@@ -95,8 +100,7 @@ Result<Subject> Subject::parse(std::string_view text) {
   for (const auto& [brief, full] : abbreviations) {
     if (kind == brief) kind = full;
   }
-  if (kind.ends_with('s')) kind.pop_back();
-  return Subject{kind, std::string{parts.back()}};
+  return Subject{stemOf(kind), std::string{parts.back()}};
 }
 
 Result<Found> find(const Inspection& inspection, const std::string& space, const Subject& subject) {

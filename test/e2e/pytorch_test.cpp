@@ -148,7 +148,6 @@ TEST_CASE("PyTorch grows from 1 to 3 workers, shrinks to 2 for a service, and le
   const Transcript undisturbed = Example{}.hurryToTheEnd();
   CHECK(undisturbed.worldSizes == std::vector{1});
   CHECK(undisturbed.losses.back() < undisturbed.losses.front() / 2);
-  CHECK(resized.losses.back() == Approx(undisturbed.losses.back()).epsilon(0.02));
 
   // The last loss would forgive a wrong batch early on. Nothing but rounding may differ, in any epoch.
   double largest = 0;

@@ -61,6 +61,14 @@ std::string edited(std::string_view from, std::string_view to) {
 
 }  // namespace
 
+TEST_CASE("a job is found by its owner's kind, also one that ends as a plural does") {
+  const std::string pod =
+      "{apiVersion: v1, kind: Pod, metadata: {name: p, ownerReferences: [{apiVersion: example.com/v1, "
+      "kind: Analysis, name: sweep, controller: true}]}, spec: {schedulerName: ebb, containers: [{}]}}\n";
+  CHECK(about({"explain", "Analysis/sweep"}, {node("a", 1), pod}) ==
+        about({"explain", "job/sweep"}, {node("a", 1), pod}));
+}
+
 TEST_CASE("the map has a letter for what each GPU is doing") {
   const std::string page = about(
       {"status"}, {node("gpu-10", 64), node("gpu-2", 4), node("cpu", 0),
