@@ -81,9 +81,9 @@ Result<> measureFloods(Scoreboard& board) {
   track.awaitEvents();
   std::vector<std::string> tokens;
   for (int i = 0; i < clients; ++i) {
-    tokens.emplace_back(text::trim(orThrow(
-        track.plane().kubectl({"create", "token", "default", "--audience=ebb", "--bound-object-kind=Pod",
-                               "--bound-object-name=" + Track::podName(i)}))));
+    tokens.emplace_back(text::trim(
+        must(track.plane().kubectl({"create", "token", "default", "--audience=ebb", "--bound-object-kind=Pod",
+                                    "--bound-object-name=" + Track::podName(i)}))));
   }
   std::array<Samples, 3> samples;
   for (int run = 0; run < std::min(board.runs, mostRuns); ++run) {

@@ -35,12 +35,12 @@ leaderElection: {{leaderElect: false}}
 
 Track::Track(Contender contender)
     : contender_{contender},
-      plane_{orThrow(ControlPlane::start({.controllers = {}}))},
+      plane_{must(ControlPlane::start({.controllers = {}}))},
       client_{{.server = plane_->server(),
                .certificateAuthority = {.file = plane_->caFile()},
                .token = {.data = plane_->adminToken()}}},
       ebb_{plane_->workspace()} {
-  orThrow(plane_->kubectl({"create", "serviceaccount", "default"}));
+  must(plane_->kubectl({"create", "serviceaccount", "default"}));
   createAll(k8s::resources::nodes.path(), 0, nodes, [](int index) { return fmt::format(nodeForm, index); });
   const auto see = [this](const std::shared_ptr<const k8s::Pod>& pod) {
     const std::scoped_lock lock{mutex_};
@@ -57,20 +57,20 @@ Track::Track(Contender contender)
 
 void Track::startScheduler() {
   if (contender_ == Contender::kubeScheduler) return startKubeScheduler();
-  orThrow(ebb_.start({EBB_PROGRAM, plane_->kubeconfig()}));
-  orThrow(ebb_.waitUntilReady());
+  must(ebb_.start({EBB_PROGRAM, plane_->kubeconfig()}));
+  must(ebb_.waitUntilReady());
 }
 
 /// The sandbox's own has a garbage collector that is tuned to use more memory.
 void Track::startKubeScheduler() {
   const Workspace& workspace = plane_->workspace();
-  const KeyPair serving = orThrow(plane_->issueCertificate("scheduler", "bench"));
+  const KeyPair serving = must(plane_->issueCertificate("scheduler", "bench"));
   const std::string log = workspace.path("kube-scheduler.log");
   const Port port;
-  kubeScheduler_ = orThrow(Process::start(
-      {.command = {orThrow(findProgram("kube-scheduler")),
-                   "--config=" + orThrow(workspace.write(
-                                     "scheduler.yaml", fmt::format(kubeSchedulerForm, plane_->kubeconfig()))),
+  kubeScheduler_ = must(Process::start(
+      {.command = {must(findProgram("kube-scheduler")),
+                   "--config=" + must(workspace.write("scheduler.yaml",
+                                                      fmt::format(kubeSchedulerForm, plane_->kubeconfig()))),
                    "--bind-address=127.0.0.1", fmt::format("--secure-port={}", port.number()),
                    "--permit-address-sharing", "--tls-cert-file=" + serving.certificateFile,
                    "--tls-private-key-file=" + serving.keyFile},
@@ -85,7 +85,7 @@ void Track::createAll(const std::string& path, int first, int count,
   std::vector<std::future<void>> threads;
   for (int offset = 0; offset < std::min(creators, count); ++offset) {
     threads.push_back(std::async(std::launch::async, [&, offset] {
-      for (int i = offset; i < count; i += creators) orThrow(k8s::create(client_, path, json(first + i)));
+      for (int i = offset; i < count; i += creators) must(k8s::create(client_, path, json(first + i)));
     }));
   }
   for (auto& thread : threads) thread.get();
@@ -122,7 +122,7 @@ int Track::awaitEvents() const {
   for (int before = -1; events < pods_ && events > before;) {
     std::this_thread::sleep_for(1s);
     const auto page =
-        orThrow(parser.parse(orThrow(client_.get(k8s::resources::events.path("default") + "?limit=1"))));
+        must(parser.parse(must(client_.get(k8s::resources::events.path("default") + "?limit=1"))));
     before = std::exchange(events, static_cast<int>(page["items"].items().size()) +
                                        page["metadata"]["remainingItemCount"].int32().value_or(0));
   }

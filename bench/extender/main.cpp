@@ -51,7 +51,7 @@ class Bench {
     for (const Case& kind : {Case{"planned", *planned, open}, Case{"fits nowhere", *waiting, 0},
                              Case{"not yet watched", podJson("new", 1, "training"), open}}) {
       std::vector<Latencies> runs;
-      for (int i = 0; i < board.runs; ++i) runs.push_back(orThrow(measure(kind)));
+      for (int i = 0; i < board.runs; ++i) runs.push_back(must(measure(kind)));
       scoreLatencies(board, "filter, " + kind.name, runs, targetAtP99);
     }
     return {};
@@ -106,7 +106,7 @@ class Bench {
     return times;
   }
 
-  Cluster cluster_{orThrow(ControlPlane::start({.controllers = {}}))};
+  Cluster cluster_{must(ControlPlane::start({.controllers = {}}))};
   std::vector<std::string> names_;
   Port port_;
   EbbInstance ebb_{cluster_.plane().workspace()};

@@ -81,8 +81,7 @@ void writeList(const Mix& mix, const std::string& path) {
 
 Usage planFile(const sandbox::Workspace& workspace, const std::string& path) {
   const std::string log = workspace.path("plan.log");
-  const auto process =
-      orThrow(Process::start({.command = {EBB_PROGRAM, "plan", "-f", path}, .errorFile = log}));
+  const auto process = must(Process::start({.command = {EBB_PROGRAM, "plan", "-f", path}, .errorFile = log}));
   Usage most;
   do {
     std::this_thread::sleep_for(2ms);
@@ -94,7 +93,7 @@ Usage planFile(const sandbox::Workspace& workspace, const std::string& path) {
 }
 
 Result<> measureFiles(Scoreboard& board) {
-  const auto workspace = orThrow(sandbox::Workspace::create());
+  const auto workspace = must(sandbox::Workspace::create());
   writeList(small, workspace->path("small.json"));
   writeList(large, workspace->path("large.json"));
   std::vector<Usage> few;

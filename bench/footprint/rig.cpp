@@ -6,12 +6,12 @@ namespace ebb::bench {
 
 using namespace std::chrono_literals;
 
-Rig::Rig(const Mix& mix) : workspace_{orThrow(sandbox::Workspace::create())}, ebb_{*workspace_} {
+Rig::Rig(const Mix& mix) : workspace_{must(sandbox::Workspace::create())}, ebb_{*workspace_} {
   Population{mix}.forEachObject([&](Object object) { standIn.put(std::move(object)); });
 }
 
 void Rig::start() {
-  orThrow(ebb_.start({EBB_PROGRAM, orThrow(standIn.kubeconfig(*workspace_))}));
+  must(ebb_.start({EBB_PROGRAM, must(standIn.kubeconfig(*workspace_))}));
   await("ebb to be ready", [&] { return ebb_.get("/readyz").status == 200; });
 }
 

@@ -48,7 +48,7 @@ class Loaded {
  public:
   explicit Loaded(const Population& population) {
     population.forEachObject([&](Object object) { standIn_.put(std::move(object)); });
-    state_ = orThrow(fetchClusterState(client_, settings));
+    state_ = must(fetchClusterState(client_, settings));
     decider_.emplace(settings, metrics_.registry(), Decider::Live{&client_, [] {}});
     decider_->load();
   }

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <functional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "text/must.h"
 #include "text/result.h"
 #include "text/table.h"
 
@@ -39,13 +39,7 @@ class Scoreboard {
   std::vector<text::Row> rows_{{"MEASURE", "TARGET", "RESULT", ""}};
 };
 
-/// The value of a result. A part that throws is reported as failed.
-template <typename T, typename E>
-T orThrow(tl::expected<T, E> result) {
-  if (!result) throw std::runtime_error{result.error().message};
-  if constexpr (!std::is_void_v<T>) return std::move(*result);
-}
-
+/// One that throws is reported as failed.
 struct Part {
   std::string name;
   std::function<Result<>(Scoreboard&)> run;

@@ -9,6 +9,7 @@
 
 #include "bench/simulate/loads.h"
 #include "simulator/simulation.h"
+#include "text/must.h"
 #include "text/table.h"
 
 namespace ebb::bench {
@@ -17,12 +18,6 @@ namespace {
 using namespace simulator;
 
 constexpr int workloads = 8;
-
-template <typename T>
-T orThrow(Result<T> result) {
-  if (!result) throw std::runtime_error{result.error().message};
-  return std::move(*result);
-}
 
 struct Contender {
   std::string_view policy;
@@ -50,7 +45,7 @@ Runs run(const std::vector<Trace>& traces, const Contender& contender) {
   for (const auto& trace : traces) {
     const auto start = std::clock();
     runs.summaries.push_back(
-        summarise(orThrow(simulate(trace, contender.settings, orThrow(findPolicy(contender.policy))))));
+        summarise(must(simulate(trace, contender.settings, must(findPolicy(contender.policy))))));
     runs.slowestCpuSeconds =
         std::max(runs.slowestCpuSeconds, static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
   }
@@ -103,9 +98,8 @@ void printLoads(const std::vector<Trace>& traces) {
 void run(const std::string& folder, bool loads) {
   std::vector<Trace> traces;
   for (int number = 1; number <= workloads; ++number) {
-    traces.push_back(
-        orThrow(readTrace({.workload = fmt::format("{}/workloads/workload-{}.csv", folder, number),
-                           .profiles = folder + "/profiles"})));
+    traces.push_back(must(readTrace({.workload = fmt::format("{}/workloads/workload-{}.csv", folder, number),
+                                     .profiles = folder + "/profiles"})));
   }
   printComparison(traces);
   rusage usage{};

@@ -103,7 +103,7 @@ class Bench {
     std::vector<Latencies> total(board.runs);
     for (int i = 0; i < board.runs; ++i) {
       while (std::ssize(total[i]) < wakeUpsInRun) {
-        const Moments moments = orThrow(wake());
+        const Moments moments = must(wake());
         first[i].emplace_back(*moments.firstWrite - *moments.demand);
         second[i].emplace_back(*moments.bound - std::max(*moments.gpuFree, *moments.podCreated));
         total[i].push_back(first[i].back() + second[i].back());
@@ -173,7 +173,7 @@ class Bench {
     if (pod.status.ready) stopwatch_.note(&Moments::ready);
   }
 
-  Cluster cluster_{orThrow(ControlPlane::start())};
+  Cluster cluster_{must(ControlPlane::start())};
   Stopwatch stopwatch_;
   std::atomic<bool> waiting_ = false;
   std::mutex replicaMutex_;

@@ -15,7 +15,6 @@ namespace {
 
 using Catch::Contains;
 using optimizer::NodeId;
-using test::must;
 
 template <typename T>
 std::shared_ptr<const T> make(const std::string& fields, std::string_view ns = "") {

@@ -2,7 +2,6 @@
 
 using namespace ebb;
 using Catch::Contains;
-using test::must;
 
 CLUSTER_TEST("the API server knows clients by certificate and by service account, and grants them nothing") {
   const auto* plane = &cluster.plane();

@@ -15,7 +15,6 @@ namespace {
 using namespace std::chrono_literals;
 using Catch::Contains;
 using test::Admin;
-using test::must;
 
 /// Who the server takes the client for, or the error's reason and message.
 std::string whoIs(const Client& client) {

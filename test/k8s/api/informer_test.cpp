@@ -15,7 +15,6 @@ namespace {
 using namespace std::chrono_literals;
 using Catch::Contains;
 using test::Admin;
-using test::must;
 using test::Recording;
 
 TEST_CASE_METHOD(Admin, "an informer lists in pages, then follows changes to what its selector matches") {

@@ -12,7 +12,6 @@ namespace ebb::k8s {
 namespace {
 
 using Catch::Contains;
-using test::must;
 
 std::string kubeconfig(const std::string& user, const std::string& cluster = "server: https://127.0.0.1:1") {
   return "current-context: c\n"

@@ -15,7 +15,6 @@ namespace {
 
 using Catch::Contains;
 using Catch::StartsWith;
-using test::must;
 
 Result<std::vector<Manifest>> manifestsIn(const std::string& path) {
   std::vector<Manifest> all;

@@ -8,7 +8,6 @@
 namespace ebb::k8s {
 namespace {
 
-using test::must;
 using Words = std::vector<std::string>;
 
 template <typename T>
