@@ -28,20 +28,43 @@ std::string whyCountStays(const TaskSource& task) {
   return fixed == owner.parts.end() ? "" : fixed->fixed;
 }
 
+k8s::ApiResult<> removeAnnotations(const k8s::Client& client, const k8s::Pod& pod,
+                                   std::initializer_list<std::string_view> keys) {
+  AnnotationChanges removals;
+  for (const auto key : keys) {
+    const auto& annotations = pod.meta.annotations;
+    const bool users = key == deletionCostAnnotation && annotations[key] != lentDeletionCost;
+    if (annotations.contains(key) && !users) removals.emplace(key, std::nullopt);
+  }
+  if (removals.empty() || pod.finished() || pod.terminating()) return {};
+  const auto patched = k8s::patch(client, k8s::resources::pods.path(pod.meta.ns, pod.meta.name),
+                                  k8s::PatchType::merge, annotationPatch(pod.meta, removals));
+  if (!patched && !patched.error().notFound()) return failure(patched);
+  return {};
+}
+
 /// A shape that is no longer kept true would mislead the program.
-k8s::ApiResult<> clearPods(const k8s::Client& client, const std::vector<PodPointer>& pods) {
+k8s::ApiResult<> clearShapes(const k8s::Client& client, const std::vector<PodPointer>& pods) {
   for (const PodPointer& pod : pods) {
-    AnnotationChanges removals;
-    for (const auto key : {written::replicas, written::servers, written::localBatchSize,
-                           written::accumulationSteps, asleepSinceAnnotation}) {
-      if (pod->meta.annotations.contains(key)) removals.emplace(key, std::nullopt);
-    }
-    if (removals.empty() || pod->finished() || pod->terminating()) continue;
-    const auto patched = k8s::patch(client, k8s::resources::pods.path(pod->meta.ns, pod->meta.name),
-                                    k8s::PatchType::merge, annotationPatch(pod->meta, removals));
-    if (!patched && !patched.error().notFound()) return failure(patched);
+    auto removed = removeAnnotations(
+        client, *pod,
+        {written::replicas, written::servers, written::localBatchSize, written::accumulationSteps});
+    if (!removed) return removed;
   }
   return {};
+}
+
+/// Left in place, these would tell a later ebb that a busy pod sleeps, and its ReplicaSet to remove it first.
+void clearInferenceMarks(const k8s::Client& client, const ClusterState& state,
+                         std::map<std::string, Released>& results) {
+  for (const auto& [key, pod] : state.pods.all()) {
+    const auto removed = removeAnnotations(client, *pod, {asleepSinceAnnotation, deletionCostAnnotation});
+    const std::string name = "Pod/" + pod->meta.key();
+    results.erase(name);
+    if (!removed)
+      results[name] = {
+          .space = pod->meta.ns, .kind = "Pod", .name = pod->meta.name, .error = removed.error().message};
+  }
 }
 
 /// Nothing if ebb has left no trace on the owner. Sets `stale` if it has changed since it was read.
@@ -60,7 +83,7 @@ std::optional<Released> releaseOwner(const k8s::Client& client, const TaskSource
   if (dryRun || change.empty()) return released;
   auto outcome = k8s::patch(client, owner.path(), k8s::PatchType::merge, change.mergePatch(owner))
                      .map([](const std::string&) {});
-  if (outcome && !change.counts.empty()) outcome = clearPods(client, task.all);
+  if (outcome && !change.counts.empty()) outcome = clearShapes(client, task.all);
   if (!outcome && outcome.error().notFound()) return std::nullopt;
   if (!outcome) released.error = outcome.error().message;
   stale = stale || (!outcome && outcome.error().conflict());
@@ -96,6 +119,7 @@ Result<std::vector<Released>> release(const k8s::Client& client, const Settings&
           results[owner->key()] = std::move(*released);
       }
     }
+    if (!settings.dryRun) clearInferenceMarks(client, *state, results);
   }
   std::vector<Released> all;
   all.reserve(results.size());

@@ -110,6 +110,23 @@ CLUSTER_TEST("ebb release restores declared counts, and undoes only ebb's suspen
   CHECK(writes() == released);
 }
 
+CLUSTER_TEST("ebb release takes ebb's marks off inference pods, and leaves a user's deletion cost") {
+  const std::string cost = "controller.kubernetes.io/pod-deletion-cost";
+  const std::string asleep = "ebb.dev/asleep-since";
+  for (const std::string name : {"marked", "valued"}) apply(Workload::pod(name).inference("sleep"));
+  annotate(kinds::pods, "marked", asleep, "2026-01-01T00:00:00Z");
+  annotate(kinds::pods, "marked", cost, "-2147483647");
+  annotate(kinds::pods, "valued", cost, "-5");
+
+  CHECK(runEbb({"release", "--dry-run"}).exitCode == 0);
+  CHECK_FALSE(get(kinds::pods, "marked").annotation(asleep).empty());
+
+  CHECK(runEbb({"release"}).exitCode == 0);
+  CHECK(get(kinds::pods, "marked").annotation(asleep).empty());
+  CHECK(get(kinds::pods, "marked").annotation(cost).empty());
+  CHECK(get(kinds::pods, "valued").annotation(cost) == "-5");
+}
+
 CLUSTER_TEST("the chart's pod meets the restricted Pod Security level, and ebb accepts its settings") {
   const auto helm = programOrSkip("helm");
   if (!helm) return;
