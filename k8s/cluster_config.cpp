@@ -22,7 +22,7 @@ struct File {
   JsonView root;
 };
 
-/// A named cluster, user or context.
+/// A named cluster, user or context. Where none is named it has no file, and every value is missing.
 struct Entry {
   const File* file = nullptr;
   JsonPath path;
@@ -36,8 +36,8 @@ struct Entry {
 
   /// A relative path starts at the folder of the file that holds it.
   std::string resolve(std::string_view relative) const {
-    const std::string& own = file->document.file;
     if (relative.empty() || relative.starts_with('/')) return std::string{relative};
+    const std::string& own = file->document.file;
     return own.substr(0, own.rfind('/') + 1) + std::string{relative};
   }
 
