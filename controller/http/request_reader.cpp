@@ -22,6 +22,7 @@ using Refusal = tl::unexpected<HttpReply>;
 constexpr std::size_t framingFactor = 8;
 /// On the word of a header alone.
 constexpr std::size_t mostReserved = 256 << 10;
+constexpr std::string_view shortestChunkedBody = "0\r\n\r\n";
 
 Refusal refuse(int status, std::string_view message) { return Refusal{httpError(status, message)}; }
 
@@ -105,6 +106,7 @@ class RequestReader::Parser {
   Used readHead(std::string_view input) {
     Used used = put(input, maxHeadBytes - taken_);
     if (!used || !parser_.is_header_done()) return used;
+    headBytes_ = taken_;
     const std::string target{parser_.get().target()};
     request = {.method = std::string{parser_.get().method_string()},
                .path = target.substr(0, target.find('?')),
@@ -130,6 +132,8 @@ class RequestReader::Parser {
   }
 
   Used readBody(std::string_view input) {
+    // Beast 1.74 fails an assertion when that body comes in parts.
+    if (parser_.chunked() && taken_ == headBytes_ && input.size() < shortestChunkedBody.size()) return 0;
     Used used = put(input, maxHeadBytes);
     if (!used) return used;
     std::string& part = parser_.get().body();
@@ -151,6 +155,7 @@ class RequestReader::Parser {
   std::optional<Inflater> inflater_;
   std::size_t limit_ = 0;
   std::size_t taken_ = 0;
+  std::size_t headBytes_ = 0;
 };
 
 RequestReader::RequestReader(Admit admit) : parser_{std::make_unique<Parser>(std::move(admit))} {}

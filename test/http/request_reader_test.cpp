@@ -61,6 +61,15 @@ TEST_CASE("a body at the limit is read however it is encoded and cut up") {
   }
 }
 
+TEST_CASE("an empty body is read however it is encoded and cut up") {
+  const std::size_t piece = GENERATE(1, 2, 3, 4, 1000);
+  for (const std::string& request : {plain(""), chunked("", 1), chunked(gzip(""), 1, gzipped)}) {
+    const Read outcome = read(request, piece);
+    CHECK(outcome.status == 200);
+    CHECK(outcome.body.empty());
+  }
+}
+
 TEST_CASE("a body past the limit is refused without being read to its end") {
   const std::string body = GENERATE(std::string(limit + 1, 'x'), std::string(3'000'000, 'x'));
   for (const std::string& request :
