@@ -78,7 +78,7 @@ struct Task {
   std::vector<Replica> replicas;
   /// The shape of a replica that growth adds.
   ShapeId shape;
-  /// With `Control::none`, both are the number of replicas.
+  /// With `Control::none`, both are the number of replicas. Both are 0 for an owner that has to stay at none.
   int min = 1;
   int max = 1;
   /// If not empty, the only sizes, ascending, from `min` to `max`.

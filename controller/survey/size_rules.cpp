@@ -171,10 +171,11 @@ class SizeRules {
     if (input_.memory.setbacks.empty()) return;
     const Setback* setback = from_.owner ? input_.memory.setback(from_.owner->key(), input_.now) : nullptr;
     if (setback != nullptr && setback->refused) {
+      const bool stopped = task_.suspended || (task_.control == Control::count && task_.count() == 0);
       if (task_.control == Control::count && !source_.undoesGrowth) sizeByBindingOnly(task_);
       if (task_.stop == Stop::suspend) task_.stop = Stop::never;
       source_.backsOff = true;
-      if (task_.suspended) job_.blocked = setback->message;
+      if (stopped) job_.blocked = setback->message;
       job_.limit = setback->message;
     }
     for (int slot = 0; slot < task_.count(); ++slot) {

@@ -61,7 +61,7 @@ std::optional<int> startingSize(Round& round, TaskRef task) {
 std::optional<Climber> climberFor(Round& round, JobId id) {
   const Job& job = round.snapshot.jobs[id];
   const auto workers = taskOf(job, TaskKind::worker);
-  if (!workers) return std::nullopt;
+  if (!workers || round.seating.minimum({id, *workers}) == 0) return std::nullopt;
   if (round.standings[id].finishing || !job.blocked.empty() || !round.hasMinimum(id)) return std::nullopt;
   std::optional<TaskRef> servers;
   if (const auto ps = taskOf(job, TaskKind::ps)) servers = TaskRef{id, *ps};

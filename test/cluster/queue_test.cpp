@@ -15,10 +15,11 @@ constexpr auto priorityClasses = R"(
 ---
 {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: polite}, value: 1000, preemptionPolicy: Never})";
 
-/// An admission policy that refuses to bind the pods whose names match, for as long as the object lives.
-class BindingBan {
+/// While it lives, an admission policy refuses to bind the pods, and to change the StatefulSets, whose names
+/// match.
+class Ban {
  public:
-  BindingBan(Scenario& test, const std::string& pattern) : test_{test} {
+  Ban(Scenario& test, const std::string& pattern) : test_{test} {
     test.expectsRefusals = true;
     test.apply(fmt::format(R"(
 apiVersion: admissionregistration.k8s.io/v1
@@ -26,8 +27,10 @@ kind: ValidatingAdmissionPolicy
 metadata: {{name: ban}}
 spec:
   matchConstraints:
-    resourceRules: [{{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding]}}]
-  validations: [{{expression: "!request.name.matches('{}|probe') == true", message: binding is banned}}]
+    resourceRules:
+      - {{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding]}}
+      - {{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [statefulsets]}}
+  validations: [{{expression: "!request.name.matches('{}|probe') == true", message: the write is banned}}]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -36,14 +39,14 @@ spec: {{policyName: ban, validationActions: [Deny]}})",
                            pattern));
     EVENTUALLY(inForce());
   }
-  ~BindingBan() {
+  ~Ban() {
     const ebb::k8s::Resource bindings{"admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding",
                                       "validatingadmissionpolicybindings", false};
     CHECK(ebb::k8s::remove(test_.cluster.client(), bindings.path("", "ban")));
     CHECK(eventually([&] { return !inForce(); }));
   }
-  BindingBan(const BindingBan&) = delete;
-  BindingBan& operator=(const BindingBan&) = delete;
+  Ban(const Ban&) = delete;
+  Ban& operator=(const Ban&) = delete;
 
  private:
   bool inForce() const {
@@ -72,10 +75,10 @@ CLUSTER_TEST("two gangs that each fit alone run one after the other") {
 CLUSTER_TEST("a gang that an admission policy refuses says so, binds no member, and blocks nothing") {
   addNodes({{.name = "a"}});
   {
-    const BindingBan ban{*this, "^banned-2"};
+    const Ban ban{*this, "^banned-2"};
     startEbb();
     apply(Workload::indexedJob("banned", 4));
-    EVENTUALLY(hasEvent("banned", {"binding is banned"}));
+    EVENTUALLY(hasEvent("banned", {"the write is banned"}));
     apply(Workload::pod("behind"));
     EVENTUALLY(running("behind") == 1);
     CHECK(history.of(Change::bound, "banned").empty());
@@ -86,7 +89,7 @@ CLUSTER_TEST("a gang that an admission policy refuses says so, binds no member, 
 
 CLUSTER_TEST("no replica above the minimum is bound while the minimum is refused") {
   addNodes({{.name = "a", .gpus = 8}});
-  const BindingBan ban{*this, "^banned-1"};
+  const Ban ban{*this, "^banned-1"};
   // Cycles this close together fall between a binding's being assumed and its being refused.
   startEbb("interval: 10ms\n");
   apply(elasticJob("banned", 8).range(2, 8));
@@ -149,6 +152,34 @@ CLUSTER_TEST("higher priority evicts the one pod that no disruption budget guard
   EVENTUALLY(running("urgent") == 1);
   EVENTUALLY(history.of(Change::deleted, "open").size() == 1);
   CHECK(history.of(Change::deleted, "guarded").empty());
+}
+
+CLUSTER_TEST("a job that was scaled to zero waits whole while one of its owners may not be changed") {
+  addNodes({{.name = "a", .gpus = 2}});
+  apply(priorityClasses);
+  for (const char* task : {"worker", "ps"}) {
+    apply(Workload::statefulSet(task, 1)
+              .trains(linear)
+              .range(1, 2)
+              .annotate("group", "job")
+              .annotate("task", task));
+  }
+  startEbb();
+  EVENTUALLY((steadyAt("worker", 1) && steadyAt("ps", 1)));
+  apply(Workload::indexedJob("urgent", 2).podSpec("priorityClassName: urgent"));
+  EVENTUALLY(steadyAt("urgent", 2));
+  REQUIRE(count(kinds::statefulSets, "worker") == 0);
+
+  {
+    const Ban ban{*this, "^worker$"};
+    finish("urgent");
+    EVENTUALLY(hasEvent("worker", {"cannot resize", "banned"}));
+    apply(Workload::pod("other").gpus(2));
+    EVENTUALLY(running("other") == 1);
+    CHECK(history.of(Change::bound, "ps").size() == 1);
+  }
+  finish("other");
+  EVENTUALLY((steadyAt("worker", 1) && steadyAt("ps", 1)));
 }
 
 CLUSTER_TEST("small jobs cannot starve a large gang, and a brief one backfills") {

@@ -121,6 +121,15 @@ TEST_CASE("a job at its maximum asks for more only if a GPU is there for it") {
   CHECK_FALSE(on(2).of("j").wantsMore);
 }
 
+TEST_CASE("a job whose workers are held at none is not sized, and takes no room") {
+  auto cluster = ClusterBuilder{}.node("a", Gpus{2}).training("other", {1, 4}).stepSeconds(scalesWell);
+  cluster.training("stopped", {0, 0}).stepSeconds(scalesWell).task().control = Control::subset;
+
+  const Planned planned = plan(cluster, under(GENERATE(Policy::ebb, Policy::optimus)));
+  CHECK(planned.workersOf("stopped") == 0);
+  CHECK(planned.workersOf("other") == 2);
+}
+
 TEST_CASE("a disruption budget limits a shrink") {
   auto cluster = ClusterBuilder{}.node("a", Gpus{4}).training("new", {1, 4}).stepSeconds(scalesWell);
   cluster.training("old", {1, 4}).stepSeconds(peaksAtTwo).on({"a", "a", "a", "a"});
