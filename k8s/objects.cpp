@@ -103,11 +103,6 @@ void readReplicatedSpec(JsonView spec, Workload& set) {
   set.firstOrdinal = readCount(spec["ordinals"]["start"]).value_or(0);
 }
 
-std::string readCountOrPercent(JsonView value) {
-  return value.type() == JsonView::Type::number ? std::to_string(readCount(value).value_or(0))
-                                                : value.string();
-}
-
 Storage readStorage(JsonView object, JsonView amounts) {
   const JsonView spec = object["spec"];
   JsonView className = object["metadata"]["annotations"]["volume.beta.kubernetes.io/storage-class"];
@@ -169,14 +164,12 @@ Workload Workload::read(JsonView workload, std::string_view kind) {
 }
 
 PodDisruptionBudget PodDisruptionBudget::read(JsonView budget) {
-  const JsonView spec = budget["spec"];
   const JsonView status = budget["status"];
   return {.meta = ObjectMeta::read(budget["metadata"]),
-          .selector = LabelSelector::read(spec["selector"]),
-          .minAvailable = readCountOrPercent(spec["minAvailable"]),
-          .maxUnavailable = readCountOrPercent(spec["maxUnavailable"]),
+          .selector = LabelSelector::read(budget["spec"]["selector"]),
           .observedGeneration = status["observedGeneration"].integer().value_or(0),
-          .disruptionsAllowed = readCount(status["disruptionsAllowed"]).value_or(0)};
+          .disruptionsAllowed = readCount(status["disruptionsAllowed"]).value_or(0),
+          .desiredHealthy = readCount(status["desiredHealthy"])};
 }
 
 HorizontalPodAutoscaler HorizontalPodAutoscaler::read(JsonView autoscaler) {

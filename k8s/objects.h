@@ -118,12 +118,11 @@ struct Workload {
 struct PodDisruptionBudget {
   ObjectMeta meta;
   std::optional<LabelSelector> selector;
-  /// As written: "2" or "50%". Empty if not set.
-  std::string minAvailable;
-  std::string maxUnavailable;
   /// The status is out of date while this is below `meta.generation`.
   std::int64_t observedGeneration = 0;
   int disruptionsAllowed = 0;
+  /// How many of its pods must stay ready.
+  std::optional<int> desiredHealthy;
 
   static PodDisruptionBudget read(JsonView budget);
 };

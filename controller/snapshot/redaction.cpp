@@ -91,7 +91,7 @@ std::vector<std::pair<std::string, std::string>> fieldsByKind() {
       {"PodGroup", "spec{minMember}"},
       {"PodDisruptionBudget",
        "spec{selector minAvailable maxUnavailable unhealthyPodEvictionPolicy} "
-       "status{observedGeneration disruptionsAllowed disruptedPods}"},
+       "status{observedGeneration disruptionsAllowed desiredHealthy disruptedPods}"},
       {"HorizontalPodAutoscaler", "spec{scaleTargetRef}"},
       {"PriorityClass", "value globalDefault preemptionPolicy"},
       {"PersistentVolumeClaim", "spec{" + storage + "resources{requests} selector volumeName} status{phase}"},

@@ -38,6 +38,24 @@ void mergeAlikeShapes(Snapshot& snapshot) {
   }
 }
 
+/// A budget's status trails its pods, and may still count those that ebb has just removed. So no more may go
+/// than leaves enough of them ready as they are now.
+int disruptionsAllowed(const k8s::PodDisruptionBudget& budget, const Store<k8s::Pod>& pods) {
+  if (budget.observedGeneration < budget.meta.generation) return 0;
+  if (!budget.desiredHealthy) return budget.disruptionsAllowed;
+  int spare = -*budget.desiredHealthy;
+  const std::string space = budget.meta.ns + '/';
+  for (auto entry = pods.all().lower_bound(space);
+       spare < budget.disruptionsAllowed && entry != pods.all().end() && entry->first.starts_with(space);
+       ++entry) {
+    const k8s::Pod& pod = *entry->second;
+    if (pod.status.ready && !pod.terminating() && !pod.finished() &&
+        budget.selector->matches(pod.meta.labels))
+      ++spare;
+  }
+  return std::max(spare, 0);
+}
+
 }  // namespace
 
 Surroundings::Surroundings(const SurveyInput& from, Survey& survey) : input{from}, survey_{survey} {
@@ -52,9 +70,7 @@ Surroundings::Surroundings(const SurveyInput& from, Survey& survey) : input{from
                                                     .lost = !node->ready && input.now >= lostAt});
   }
   for (const auto& [key, budget] : input.state.budgets.all()) {
-    const bool current = budget->observedGeneration >= budget->meta.generation;
-    budgets_.emplace(budget->meta.ns,
-                     std::pair{budget.get(), snapshot.budgets.add(current ? budget->disruptionsAllowed : 0)});
+    if (budget->selector) budgets_.emplace(budget->meta.ns, Budget{budget.get()});
   }
   for (const auto& [key, autoscaler] : input.state.autoscalers.all()) {
     autoscaled_.insert(autoscaler->target.kind + '/' + autoscaler->meta.ns + '/' + autoscaler->target.name);
@@ -98,14 +114,19 @@ bool Surroundings::mayPreempt(const k8s::PodSpec& spec) const {
 
 bool Surroundings::hasAutoscaler(const Owner& owner) const { return autoscaled_.contains(owner.key()); }
 
-std::vector<BudgetId> Surroundings::budgetsOf(const std::vector<PodPointer>& pods) const {
+std::vector<BudgetId> Surroundings::budgetsOf(const std::vector<PodPointer>& pods) {
   std::vector<BudgetId> ids;
   const auto first = std::ranges::find_if(pods, [](const PodPointer& pod) { return pod != nullptr; });
   if (first == pods.end()) return ids;
   for (auto [entry, end] = budgets_.equal_range((*first)->meta.ns); entry != end; ++entry) {
-    const auto& selector = entry->second.first->selector;
-    const auto selected = [&](const PodPointer& pod) { return pod && selector->matches(pod->meta.labels); };
-    if (selector && std::ranges::any_of(pods, selected)) ids.push_back(entry->second.second);
+    Budget& budget = entry->second;
+    const auto selected = [&](const PodPointer& pod) {
+      return pod && budget.object->selector->matches(pod->meta.labels);
+    };
+    if (std::ranges::none_of(pods, selected)) continue;
+    if (!budget.id)
+      budget.id = survey_.snapshot.budgets.add(disruptionsAllowed(*budget.object, input.state.pods));
+    ids.push_back(*budget.id);
   }
   return ids;
 }

@@ -27,7 +27,8 @@ class Surroundings {
   bool mayPreempt(const k8s::PodSpec& spec) const;
   bool hasAutoscaler(const Owner& owner) const;
 
-  std::vector<optimizer::BudgetId> budgetsOf(const std::vector<PodPointer>& pods) const;
+  /// Adds those to the snapshot that are not in it yet.
+  std::vector<optimizer::BudgetId> budgetsOf(const std::vector<PodPointer>& pods);
 
   void addForeign(const PodPointer& pod);
   /// For a pod of ebb's own that is on its way out. Its budgets may not have noticed yet.
@@ -46,11 +47,16 @@ class Surroundings {
     std::string why;
   };
 
+  struct Budget {
+    const k8s::PodDisruptionBudget* object;
+    std::optional<optimizer::BudgetId> id;
+  };
+
   const k8s::PriorityClass* classOf(const k8s::PodSpec& spec) const;
 
   Survey& survey_;
   std::unordered_map<std::string_view, optimizer::NodeId> nodeIds_;
-  std::multimap<std::string_view, std::pair<const k8s::PodDisruptionBudget*, optimizer::BudgetId>> budgets_;
+  std::multimap<std::string_view, Budget> budgets_;
   std::set<std::string> autoscaled_;
   std::vector<Blocked> blocked_;
 };

@@ -1,3 +1,4 @@
+#include "test/fixture/ban.h"
 #include "test/fixture/curves.h"
 
 using namespace ebb::test;
@@ -171,7 +172,7 @@ CLUSTER_TEST("a Job is not shrunk below what its success policy names") {
   for (const auto& write : writes("jobs")) CHECK_THAT(write, !Contains("422"));
 }
 
-CLUSTER_TEST("a disruption budget limits a shrink") {
+CLUSTER_TEST("a disruption budget limits a shrink, however far its status lags") {
   addNodes({{.name = "a"}});
   startEbb();
   apply(elasticJob("guarded", 4));
@@ -182,13 +183,19 @@ kind: PodDisruptionBudget
 metadata: {name: guarded}
 spec: {minAvailable: 3, selector: {matchLabels: {app: guarded}}}
 )");
-  EVENTUALLY(get(kinds::podDisruptionBudgets, "guarded")["status"]["disruptionsAllowed"].integer() == 1);
+  const auto allowed = [&] {
+    return get(kinds::podDisruptionBudgets, "guarded")["status"]["disruptionsAllowed"].integer();
+  };
+  EVENTUALLY(allowed() == 1);
+  const Ban staleStatus{*this, "^guarded$"};
   settle();
 
   apply(elasticJob("rival").annotate("target-epochs", "1"));
-  EVENTUALLY(steadyAt("rival", 1));
+  EVENTUALLY(running("rival") > 0);
   settle();
+  CHECK(steadyAt("rival", 1));
   CHECK(steadyAt("guarded", 3));
+  CHECK(allowed() == 1);
 
   remove(kinds::podDisruptionBudgets, "guarded");
   EVENTUALLY(running("rival") > 1);

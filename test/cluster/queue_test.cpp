@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "k8s/calls.h"
+#include "test/fixture/ban.h"
 #include "test/fixture/curves.h"
 
 using namespace ebb::test;
@@ -14,48 +15,6 @@ constexpr auto priorityClasses = R"(
 {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 1000}
 ---
 {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: polite}, value: 1000, preemptionPolicy: Never})";
-
-/// While it lives, an admission policy refuses to bind the pods, and to change the StatefulSets, whose names
-/// match.
-class Ban {
- public:
-  Ban(Scenario& test, const std::string& pattern) : test_{test} {
-    test.expectsRefusals = true;
-    test.apply(fmt::format(R"(
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {{name: ban}}
-spec:
-  matchConstraints:
-    resourceRules:
-      - {{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding]}}
-      - {{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [statefulsets]}}
-  validations: [{{expression: "!request.name.matches('{}|probe') == true", message: the write is banned}}]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {{name: ban}}
-spec: {{policyName: ban, validationActions: [Deny]}})",
-                           pattern));
-    EVENTUALLY(inForce());
-  }
-  ~Ban() {
-    const ebb::k8s::Resource bindings{"admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding",
-                                      "validatingadmissionpolicybindings", false};
-    CHECK(ebb::k8s::remove(test_.cluster.client(), bindings.path("", "ban")));
-    CHECK(eventually([&] { return !inForce(); }));
-  }
-  Ban(const Ban&) = delete;
-  Ban& operator=(const Ban&) = delete;
-
- private:
-  bool inForce() const {
-    const auto bound = test_.cluster.client().send(ebb::k8s::bindingRequest({test_.space, "probe"}, "a"));
-    return !bound && bound.error().message.find("banned") != std::string::npos;
-  }
-
-  Scenario& test_;
-};
 
 }  // namespace
 

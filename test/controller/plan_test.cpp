@@ -161,3 +161,37 @@ TEST_CASE("the completed indexes of a Job are not run again") {
   CHECK(planned("actions", {manifest}) == Lines{R"({"type":"bind","namespace":"a","pod":"j-1","node":"a"})",
                                                 R"({"type":"bind","namespace":"a","pod":"j-4","node":"a"})"});
 }
+
+TEST_CASE("a disruption budget allows no more than its status says, nor than its ready pods can spare") {
+  constexpr auto ready = "{phase: Running, conditions: [{type: Ready, status: 'True'}]}";
+  const auto other = [&](const std::string& metadata, const std::string& status) {
+    return fmt::format(
+        "{{apiVersion: v1, kind: Pod, metadata: {{name: other, {}}}, spec: {{nodeName: a}}, status: {}}}",
+        metadata, status);
+  };
+  const auto evicts = [&](const std::string& status, const Lines& others = {}) {
+    constexpr auto takesNode =
+        "schedulerName: ebb, containers: [{name: c, image: i, resources: {limits: {nvidia.com/gpu: 4}}}]";
+    Lines manifests{
+        fmt::format("{{apiVersion: v1, kind: Pod, metadata: {{name: low, labels: {{k: v}}}}, spec: "
+                    "{{nodeName: a, {}}}, status: {}}}",
+                    takesNode, ready),
+        fmt::format("{{apiVersion: v1, kind: Pod, metadata: {{name: high}}, spec: {{priority: 9, {}}}}}",
+                    takesNode),
+        fmt::format("{{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {{name: b}}, spec: "
+                    "{{selector: {{matchLabels: {{k: v}}}}}}, status: {{{}}}}}",
+                    status)};
+    manifests.insert(manifests.end(), others.begin(), others.end());
+    return !planned("actions", manifests).empty();
+  };
+  constexpr auto oneOfTwo = "disruptionsAllowed: 1, desiredHealthy: 1";
+
+  CHECK(evicts("disruptionsAllowed: 1"));
+  CHECK(evicts(oneOfTwo, {other("labels: {k: v}", ready)}));
+  CHECK_FALSE(evicts("disruptionsAllowed: 0, desiredHealthy: 1", {other("labels: {k: v}", ready)}));
+  CHECK_FALSE(evicts(oneOfTwo));
+  CHECK_FALSE(evicts(oneOfTwo, {other("labels: {k: v}", "{phase: Running}")}));
+  CHECK_FALSE(evicts(oneOfTwo, {other("labels: {k: v}, deletionTimestamp: '2026-01-01T00:00:00Z'", ready)}));
+  CHECK_FALSE(evicts(oneOfTwo, {other("labels: {k: w}", ready)}));
+  CHECK_FALSE(evicts(oneOfTwo, {other("labels: {k: v}, namespace: default2", ready)}));
+}
