@@ -54,10 +54,11 @@ struct Reply {
 
   static std::size_t onHeader(char* data, std::size_t, std::size_t size, void* self) {
     Reply& reply = *static_cast<Reply*>(self);
-    if (!reply.accepted && text::trim({data, size}).empty() && reply.status() / 100 == 2) {
-      reply.accepted = true;
-      reply.noteDate();
-      reply.declined = !reply.receive({});
+    if (!reply.accepted && text::trim({data, size}).empty()) {
+      reply.accepted = reply.status() / 100 == 2;
+      // A write can follow either answer. Other errors may be a gateway's, with its own clock.
+      if (reply.accepted || reply.status() == 404) reply.noteDate();
+      if (reply.accepted) reply.declined = !reply.receive({});
     }
     return reply.declined ? 0 : size;
   }

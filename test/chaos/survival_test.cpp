@@ -159,8 +159,15 @@ CLUSTER_TEST("ebb keeps the cluster's time and waits out Retry-After, wherever i
   constexpr auto twoYears = 2 * 365 * 24h;
   addNodes({{.name = "a"}});
   removeLease(*this);
+  std::atomic<bool> claimed = false;
   Replica replica{*this};
   replica.shiftClock(twoYears);
+  // Before its claim, all that ebb hears from the server is that there is no Lease.
+  const auto early = [&](const Call& call) {
+    return !claimed && !call.has("/leases/") && !call.claimsLease();
+  };
+  replica.proxy.arm({early, Effect::refuse, 503, 0, Fault::always});
+  replica.proxy.arm({.matches = &Call::claimsLease, .after = [&](int) { claimed = true; }});
   replica.proxy.arm({&Call::binds, Effect::refuse, 429, 1});
   replica.proxy.arm({&Call::binds, Effect::refuse, 429, 3});
   replica.start(election(3600));
