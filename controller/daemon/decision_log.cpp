@@ -27,7 +27,7 @@ void logDecision(const Decision& decision, JobId id) {
   std::vector<LogField> fields{{"namespace", job.space},
                                {"job", job.name},
                                {"kind", decision.survey.jobs[id].subject.kind},
-                               {"from", std::int64_t{currentSize(job).workers}},
+                               {"from", std::int64_t{currentSize(decision.survey.snapshot, job).workers}},
                                {"workers", std::int64_t{plan.size.workers}},
                                {"nodes", nodesOf(decision, id)}};
   if (plan.size.ps > 0) fields.push_back({"ps", std::int64_t{plan.size.ps}});

@@ -43,7 +43,7 @@ void limitGraces(Survey& survey, Seconds grace, Memory& memory) {
   const Time now = survey.snapshot.now;
   for (const JobId id : survey.jobs.ids()) {
     Job& job = survey.snapshot.jobs[id];
-    if (!isAboutToFinish(job, grace)) continue;
+    if (!isAboutToFinish(survey.snapshot, job, grace)) continue;
     const std::string& key = survey.jobs[id].key;
     const Time since = memory.finishing[key] = earlier.try_emplace(key, now).first->second;
     job.graceless = now >= since + grace || survey.jobs[id].undoesGrowth;

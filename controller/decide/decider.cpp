@@ -108,7 +108,7 @@ Table<JobId, Forecast> Decider::forecastsOf(const Survey& survey) {
     // A probe at the bound size asks to hold still. While a growth is being bound, that means to finish it.
     std::optional<Size>& probe = all[ids[i]].probe;
     if (probe && probe->workers == jobs[i].size.workers && probe->ps == jobs[i].size.ps)
-      probe = currentSize(survey.snapshot.jobs[ids[i]]);
+      probe = currentSize(survey.snapshot, survey.snapshot.jobs[ids[i]]);
   }
   return all;
 }

@@ -36,7 +36,8 @@ JobShape shapeAfter(const Decision& decision, JobId id, std::span<const Action> 
   }
   if (job.role != Role::training || shape.size.workers == 0) return shape;
   const Size target = decision.plan.jobs[id].size;
-  shape.size.nodes = target.workers == shape.size.workers ? target.nodes : currentSize(job).nodes;
+  shape.size.nodes =
+      target.workers == shape.size.workers ? target.nodes : currentSize(decision.survey.snapshot, job).nodes;
   shape.batch =
       batchToTell(decision.survey.jobs[id], shape.size.workers, job.forecast.curve->at(shape.size).batch);
   return shape;

@@ -10,7 +10,8 @@ namespace ebb::controller {
 
 using namespace optimizer;
 
-Speedups::Speedups(const Snapshot& snapshot, JobId job) : job_{snapshot.jobs[job]}, now_{currentSize(job_)} {
+Speedups::Speedups(const Snapshot& snapshot, JobId job)
+    : job_{snapshot.jobs[job]}, now_{currentSize(snapshot, job_)} {
   const std::int64_t each = snapshot.shapes[job_.tasks.front().shape].request.gpus;
   for (const Node& node : snapshot.nodes)
     workersPerNode_ = std::max(workersPerNode_, workersPerNode(each, node.allocatable.gpus));

@@ -115,7 +115,7 @@ JobView viewOf(const Inspection& inspection, JobId id) {
   const JobSource& source = inspection.decision.survey.jobs[id];
   JobView view{id, job.space, job.name, source.subject.kind, job.role};
   if (!snapshot.teams.empty()) view.team = snapshot.teams[job.team].name;
-  view.target = currentSize(job);
+  view.target = currentSize(snapshot, job);
   countReplicas(snapshot, job, view);
   const std::optional<Status> status = inspection.heedsStatuses ? Status::of(source) : std::nullopt;
   const PodPointer unbound = firstUnbound(job, source);

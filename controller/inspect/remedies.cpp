@@ -197,7 +197,8 @@ class Trials {
       const Job& other = snapshot_.jobs[id];
       if (id != id_ && other.role == Role::training && isRunning(other))
         ending.emplace_back(
-            other.forecast.timeKnown ? remainingTime(other, currentSize(other)) : Seconds::max(), id);
+            other.forecast.timeKnown ? remainingTime(other, currentSize(snapshot_, other)) : Seconds::max(),
+            id);
     }
     std::ranges::sort(ending);
     int guess = 0;

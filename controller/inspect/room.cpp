@@ -126,7 +126,7 @@ double RoomSurvey::weigh(JobId id, const Holding& holding, Rival& rival) const {
                  : other.lending->wakeRates.empty() ? "it sleeps, and must stay warm"
                                                     : "it sleeps, but lending it would gain too little");
   }
-  const Size size = currentSize(other);
+  const Size size = currentSize(snapshot_, other);
   if (other.forecast.timeKnown) rival.remaining = remainingTime(other, size);
   if (!snapshot_.teams.empty() && other.team != job.team) {
     const TeamReport& team = inspection_.decision.teams[other.team];
@@ -150,7 +150,7 @@ double RoomSurvey::weigh(JobId id, const Holding& holding, Rival& rival) const {
   const Policy policy = inspection_.settings.planner.policy;
   const Valuation theirs{snapshot_, other, policy};
   const double lost = (theirs.at(size) - theirs.at(smaller)) / (size.workers - fewer);
-  const Size now = currentSize(job);
+  const Size now = currentSize(snapshot_, job);
   if (job.role != Role::training || now.workers == 0)
     return keeps("shrinking it would not free enough", lost);
   const Valuation ours{snapshot_, job, policy};

@@ -55,7 +55,7 @@ TrainingJob trainingJob(const Survey& survey, JobId id) {
   const Job& job = survey.snapshot.jobs[id];
   const JobSource& source = survey.jobs[id];
   TrainingJob facts{source.key, job.space, job.name, source.workload, source.gpuType, source.spec};
-  facts.size.nodes = currentSize(job).nodes;
+  facts.size.nodes = currentSize(survey.snapshot, job).nodes;
   facts.changed = job.changed;
   facts.unstarted = !isRunning(job) && job.changed == job.submitted;
   for (std::size_t i = 0; i < job.tasks.size(); ++i) {

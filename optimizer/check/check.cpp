@@ -105,7 +105,7 @@ class Checker {
         return broken("protection", "the node is protected");
       if (node.pool && !job.preemptible)
         return broken("protection", "the pool takes only preemptible training");
-    } else if (shape.request.gpus > 0 && (node.pool || !pooled_)) {
+    } else if (shape.usesGpu() && (node.pool || !pooled_)) {
       protectors_[action.node] = job.priority;
     }
     add(replica.shape, action.node, false);

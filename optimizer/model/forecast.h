@@ -14,6 +14,8 @@ struct Size {
   int ps = 0;
   /// How many nodes the workers are on.
   int nodes = 1;
+  /// A `SpeedCurve` is of one type, and does not read it.
+  GpuTypeId type;
   bool operator==(const Size&) const = default;
 };
 
@@ -42,9 +44,18 @@ class SpeedCurve {
   virtual Step at(Size size) const = 0;
 };
 
-struct Forecast {
-  /// Never null for a training job.
+struct TypeForecast {
+  /// Never null.
   std::shared_ptr<const SpeedCurve> curve;
+  /// Its speed on this type was measured or declared. Otherwise it is inferred from other types.
+  bool known = false;
+};
+
+struct Forecast {
+  /// Never null for a training job. With several types of GPU, on the one that it runs on, if any.
+  std::shared_ptr<const SpeedCurve> curve;
+  /// One for each of the snapshot's types, or empty if `curve` holds for them all.
+  Table<GpuTypeId, TypeForecast> byType;
   /// In steps at the user's batch size. Positive.
   double remainingSteps = 1;
   /// False when a default stands in for the remaining work or for the length of a step.
@@ -62,11 +73,14 @@ struct Forecast {
   /// says. So GPUs that its user did not ask for are not spent on gains that may well be errors.
   double margin = 0;
   int declaredWorkers = 1;
-  /// A size that would teach much, which the planner gives it if that costs nobody else anything.
+  /// A size that would teach much, which the planner gives it if that costs nobody else anything. Its type is
+  /// not read.
   std::optional<Size> probe;
   /// For people; the planner reads neither.
   double epochsDone = 0;
   std::optional<double> targetEpochs;
+
+  Step at(Size size) const { return (byType.empty() ? curve : byType[size.type].curve)->at(size); }
 };
 
 }  // namespace ebb::optimizer

@@ -55,6 +55,12 @@ struct JobPlan {
   std::string reason;
   /// The positions of the inference replicas that this plan lends, which its resize must remove.
   std::vector<int> lent;
+  /// Unset if it gets no GPU, or GPUs of several types. `size.type` is then the slowest.
+  std::optional<GpuTypeId> gpuType;
+  /// Why that type. Empty if the cluster has one.
+  std::string typeReason;
+  /// The narrowest that holds it, if any does.
+  std::optional<Domain> domain;
 };
 
 /// A pod that the plan's actions leave unbound.

@@ -12,7 +12,7 @@ Protectors findProtectors(const Snapshot& snapshot) {
   Protectors protectors{snapshot.nodes.size()};
   const bool pooled = protectsOnlyPool(snapshot);
   const auto protect = [&](NodeId node, ShapeId shape, int priority) {
-    if (snapshot.shapes[shape].request.gpus == 0 || (pooled && !snapshot.nodes[node].pool)) return;
+    if (!snapshot.shapes[shape].usesGpu() || (pooled && !snapshot.nodes[node].pool)) return;
     protectors[node] = std::max(protectors[node].value_or(priority), priority);
   };
   for (const Resident& resident : snapshot.residents) {

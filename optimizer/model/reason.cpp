@@ -26,6 +26,16 @@ struct Wording {
                                      "it is stopped until there is room"};
     return words[static_cast<int>(why)];
   }
+  std::string operator()(Type why) const {
+    constexpr const char* words[] = {"it can use no other type",
+                                     "this type is the fastest for it",
+                                     "the faster types are taken, or gain other jobs more",
+                                     "another type is faster, but has no room that would pay for the restart",
+                                     "another type is faster, but only a preemptible job is moved",
+                                     "nothing that is known makes another type faster",
+                                     "its pods are on several types, and run at the pace of the slowest"};
+    return words[static_cast<int>(why)];
+  }
   std::string operator()(NoGain why) const {
     return why.gain > 0 ? "more replicas would not pay for the restart and the extra traffic"
                         : "more replicas would not make it faster";
@@ -78,7 +88,8 @@ std::string describe(const Snapshot& snapshot, JobId job, const Displacement& di
                                    "moves for {gainer}, whose pods need more of one node",
                                    "gives back borrowed GPUs to {gainer}",
                                    "makes way for a pod of another scheduler",
-                                   "makes way for {gainer}"};
+                                   "makes way for {gainer}",
+                                   "moves to another type of GPU"};
   const Job* gainer = displacement.gainer ? &snapshot.jobs[*displacement.gainer] : nullptr;
   const bool visible = gainer != nullptr && gainer->space == snapshot.jobs[job].space;
   return fmt::format(fmt::runtime(words[static_cast<int>(displacement.cause)]),

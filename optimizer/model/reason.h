@@ -27,6 +27,8 @@ struct Displacement {
     otherScheduler,
     /// Another job starts, or gains more from the GPUs.
     gain,
+    /// It moves to GPUs of another type.
+    otherType,
   };
   Cause cause = Cause::gain;
   std::optional<JobId> gainer;
@@ -63,6 +65,7 @@ struct TeamFull {
   Rule rule = Rule::share;
   std::int64_t gpus = 0;
 };
+enum class Type { only, fastest, cheaper, notWorthMoving, cannotMove, alike, spread };
 struct Lent {
   int replicas = 0;
   int declared = 0;
@@ -71,7 +74,7 @@ struct Lent {
 
 /// A string is a `Wait::message`, or a limit that the snapshot gave in words.
 using Reason = std::variant<reason::Size, reason::NoGain, reason::NoFreeGpu, reason::QuotaFull,
-                            reason::TeamFull, reason::Lent, std::string>;
+                            reason::TeamFull, reason::Lent, reason::Type, std::string>;
 
 std::string describe(const Snapshot& snapshot, const Reason& reason);
 /// For the job's owner, who hears the names of jobs in the same namespace only.

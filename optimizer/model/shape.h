@@ -60,6 +60,8 @@ struct Attraction {
 
 struct Shape {
   Resources request;
+  /// One of its other resources is a part of a GPU: a MIG slice, or a renamed share.
+  bool partOfGpu = false;
   /// Null allows every node.
   std::shared_ptr<const NodeRule> nodes;
   /// If not empty, why no node will do: a missing claim, or a constraint that ebb does not implement.
@@ -75,6 +77,8 @@ struct Shape {
   std::vector<TermId> antiAffinity;
   std::vector<Spread> spread;
   std::vector<Attraction> attractions;
+
+  bool usesGpu() const { return request.gpus > 0 || partOfGpu; }
 };
 
 }  // namespace ebb::optimizer

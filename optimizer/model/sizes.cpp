@@ -81,10 +81,16 @@ Size smallestSize(const Job& job) {
     if (task.kind == TaskKind::ps) size.ps += task.min;
   }
   size.workers = std::max(size.workers, 1);
+  double fastest = 0;
+  for (Size other = size; const GpuTypeId type : job.forecast.byType.ids()) {
+    other.type = type;
+    const double speed = job.site.fewestOn(type) == SiteRules::never ? 0 : job.forecast.at(other).speed();
+    if (speed > fastest) std::tie(fastest, size) = std::pair{speed, other};
+  }
   return size;
 }
 
-Size currentSize(const Job& job) {
+Size currentSize(const Snapshot& snapshot, const Job& job) {
   Size size;
   if (!isRunning(job)) return size;
   NodeCounter nodes;
@@ -96,22 +102,37 @@ Size currentSize(const Job& job) {
     for (const Replica& replica : task.replicas) nodes.add(replica.node);
   }
   size.nodes = nodes.count();
+  if (snapshot.gpuTypes.size() == 1) return size;
+  std::optional<GpuTypeId> type;
+  for (const Task& task : job.tasks) {
+    for (const Replica& replica : task.replicas) {
+      if (replica.node && snapshot.shapes[replica.shape].request.gpus > 0)
+        type = slowerType(job, type, snapshot.nodes[*replica.node].gpuType);
+    }
+  }
+  size.type = type.value_or(GpuTypeId{});
   return size;
+}
+
+GpuTypeId slowerType(const Job& job, std::optional<GpuTypeId> one, GpuTypeId other) {
+  if (!one || one == other || job.forecast.byType.empty()) return one.value_or(other);
+  const auto speed = [&](GpuTypeId type) { return job.forecast.at({1, 1, 1, type}).speed(); };
+  return speed(other) < speed(*one) ? other : *one;
 }
 
 Seconds remainingTime(const Job& job, Size size) {
   size.workers = std::max(size.workers, 1);
-  return Seconds{job.forecast.remainingSteps / job.forecast.curve->at(size).speed()};
+  return Seconds{job.forecast.remainingSteps / job.forecast.at(size).speed()};
 }
 
-bool isAboutToFinish(const Job& job, Seconds within) {
+bool isAboutToFinish(const Snapshot& snapshot, const Job& job, Seconds within) {
   if (job.role != Role::training || !job.forecast.timeKnown) return false;
   const auto whole = [](const Task& task) {
     const int bound = boundReplicas(task);
     return bound >= task.min && (task.control == Control::subset || bound == task.count());
   };
   return std::ranges::all_of(job.tasks, whole) &&
-         remainingTime(job, currentSize(job)) < std::min(2 * job.forecast.restart, within);
+         remainingTime(job, currentSize(snapshot, job)) < std::min(2 * job.forecast.restart, within);
 }
 
 bool yieldsToItsKind(const Job& service, const Job& claimant) {

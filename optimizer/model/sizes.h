@@ -27,14 +27,17 @@ bool yieldsToItsKind(const Job& service, const Job& claimant);
 std::optional<int> taskOf(const Job& job, TaskKind kind);
 
 std::int64_t gpusAtMinimum(const Snapshot& snapshot, const Job& job);
-/// The size at which every task has its minimum, on one node.
+/// The size at which every task has its minimum, on one node of the type that is fastest for it.
 Size smallestSize(const Job& job);
-/// The size that the job runs at, or is being brought to. No workers if it does not run.
-Size currentSize(const Job& job);
+/// The size that the job runs at, or is being brought to, on the slowest of its types. No workers if it does
+/// not run.
+Size currentSize(const Snapshot& snapshot, const Job& job);
+/// The first, if they are alike.
+GpuTypeId slowerType(const Job& job, std::optional<GpuTypeId> one, GpuTypeId other);
 
 Seconds remainingTime(const Job& job, Size size);
 /// It runs whole, and ends before a restart could pay, and `within` this time.
-bool isAboutToFinish(const Job& job, Seconds within);
+bool isAboutToFinish(const Snapshot& snapshot, const Job& job, Seconds within);
 
 /// The distinct nodes among `nodes`, and at least one.
 int countNodes(const std::vector<std::optional<NodeId>>& nodes);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "optimizer/model/forecast.h"
-#include "optimizer/model/shape.h"
+#include "optimizer/model/site.h"
 #include "optimizer/model/team.h"
 
 // Everything that the planner sees. The order of nodes, shapes and jobs does not affect the plan.
@@ -39,6 +39,8 @@ struct Node {
   bool lacksDevices = false;
   /// Its kubelet has lately turned away the pods that were bound to it, so it gets none for now.
   bool rejectsPods = false;
+  /// Of no meaning if it has no GPU.
+  GpuTypeId gpuType;
 };
 
 /// A bound pod that the planner only works around: another scheduler's, or one that is on its way out.
@@ -137,6 +139,8 @@ struct Task {
   std::optional<Seconds> growthPause;
   std::vector<BudgetId> budgets;
   std::vector<Charge> charges;
+  /// The topology that the job asks for is not asked for this task.
+  bool outsideTopology = false;
 
   int count() const { return static_cast<int>(replicas.size()); }
 };
@@ -207,6 +211,8 @@ struct Job {
   std::optional<Lending> lending;
   /// Only if the snapshot has teams.
   TeamId team;
+  /// The minimum of a job that runs is at least what its present type needs.
+  SiteRules site;
 };
 
 struct Snapshot {
@@ -217,6 +223,10 @@ struct Snapshot {
   bool inferenceUnvouched = false;
   /// The names of `Resources::other`.
   std::vector<std::string> otherResources;
+  /// Never empty. In order of name.
+  Table<GpuTypeId, GpuType> gpuTypes{1};
+  /// The listed ones first, from the widest to the narrowest.
+  Table<LevelId, Level> levels;
   Table<NodeId, Node> nodes;
   Table<ShapeId, Shape> shapes;
   Table<TermId, Term> terms;

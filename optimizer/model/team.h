@@ -20,6 +20,8 @@ struct Team {
   double weight = 1;
   /// What it has held above its guarantee lately, on average. It lowers the team's share of the rest.
   double recentUse = 0;
+  /// Of `guaranteed`, what is of each of the snapshot's types. Empty if nothing is.
+  Table<GpuTypeId, std::int64_t> guaranteedByType;
 };
 
 /// What a plan gives a team.

@@ -18,6 +18,8 @@ struct Id {
   auto operator<=>(const Id&) const = default;
 };
 
+using GpuTypeId = Id<struct GpuTypeTag>;
+
 /// A vector that is indexed by one kind of `Id`.
 template <typename Key, typename T>
 class Table {

@@ -18,7 +18,7 @@ Board::Board(Seating empty, const PlannerOptions& options)
   std::vector<JobId> later;
   for (const JobId id : snapshot().jobs.ids()) {
     const Job& job = snapshot().jobs[id];
-    states_[id].finishing = !job.graceless && isAboutToFinish(job, options.finishGrace);
+    states_[id].finishing = !job.graceless && isAboutToFinish(snapshot(), job, options.finishGrace);
     // Most floors do not depend on any seat, which spares the replicas below them a turn at being held.
     const auto depends = [&](TaskRef ref) { return budgeted(ref) || task(ref).control == Control::subset; };
     if (states_[id].finishing || !job.blocked.empty() || anyTask(id, depends)) {

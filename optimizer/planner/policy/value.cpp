@@ -58,9 +58,9 @@ Valuation::Valuation(const Snapshot& snapshot, const Job& job, Policy policy, in
     : job_{&job},
       policy_{policy},
       perNode_{perNode},
-      current_{currentSize(job)},
+      current_{currentSize(snapshot, job)},
       smallest_{smallestSize(job).workers},
-      baseSpeed_{job.forecast.curve->at(smallestSize(job)).speed()},
+      baseSpeed_{job.forecast.at(smallestSize(job)).speed()},
       horizon_{horizonOf(snapshot, job)} {
   const auto gpus = static_cast<double>(std::max<std::int64_t>(gpusAtMinimum(snapshot, job), 1));
   const double work = std::max(job.forecast.remainingSteps / baseSpeed_ * gpus, 1.0);
@@ -77,7 +77,7 @@ double Valuation::at(Size size, bool moves) const {
   const Forecast& forecast = job_->forecast;
   size.workers = std::min(size.workers, peak_);
   if (policy_ == Policy::optimus) size.nodes = fewestNodes(size.workers, perNode_);
-  const double speed = forecast.curve->at(size).speed();
+  const double speed = forecast.at(size).speed();
   const Seconds remaining{forecast.remainingSteps / speed};
   if (policy_ == Policy::optimus) return -remaining.count();
   const bool restarts = moves || size.workers != current_.workers || size.ps != current_.ps;

@@ -25,7 +25,7 @@ struct Bid {
 double gainOfEach(const Board& board, JobId job, Size from, Size to) {
   if (board.lenders().empty()) return 0;
   const auto speed = [&](Size size) {
-    return board.snapshot().jobs[job].forecast.curve->at(tightest(board, job, size)).speed();
+    return board.snapshot().jobs[job].forecast.at(tightest(board, job, size)).speed();
   };
   return (speed(to) / speed(from) - 1) / (to.workers - from.workers + to.ps - from.ps);
 }

@@ -26,7 +26,7 @@ std::optional<Change> changeOf(const Board& board, const Seating& packed, JobId 
   if (job.role != Role::training || !workers || board.state(id).ceiling == Ceiling::probing) return {};
   const TaskRef task{id, *workers};
   const int bound = boundReplicas(packed.task(task));
-  if (bound < packed.task(task).min || currentSize(job).workers != bound) return {};
+  if (bound < packed.task(task).min || currentSize(board.snapshot(), job).workers != bound) return {};
   if (packed.size(task) == bound || packed.size(task) == 0) return Change{id, bound};
 
   std::vector<std::optional<NodeId>> nodes;

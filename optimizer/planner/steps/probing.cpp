@@ -44,7 +44,7 @@ void probe(Board& board, std::span<const JobId> jobs) {
     const Job& job = board.snapshot().jobs[id];
     if (!job.forecast.probe || !board.hasMinimum(id)) continue;
     const Size size = *job.forecast.probe;
-    const Size current = currentSize(job);
+    const Size current = currentSize(board.snapshot(), job);
     const bool changes = size.workers != current.workers || size.ps != current.ps;
     if ((changes && state.still) || size.workers > state.cap.value_or(size.workers)) continue;
     const TaskRef workers{id, *taskOf(job, TaskKind::worker)};

@@ -82,7 +82,7 @@ class Serving {
                                [&](const Job& job) { return yieldsToItsKind(job, job_); });
   }
 
-  bool protects(NodeId node) const { return shape_.request.gpus > 0 && ledger_.canBeProtected(node); }
+  bool protects(NodeId node) const { return shape_.usesGpu() && ledger_.canBeProtected(node); }
   bool fits(NodeId node) const { return ledger_.fits(request_, node, Room::spare); }
 
   std::optional<NodeId> bestNode() {
