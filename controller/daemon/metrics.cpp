@@ -109,10 +109,10 @@ GpuSeconds::Rates ratesOf(const Survey& survey, const std::vector<HeldGpus>& hol
   std::int64_t* rate = nullptr;
   for (const HeldGpus& held : holdings) {
     const std::string& space = held.pod->meta.ns;
-    const std::string_view type = survey.gpuTypes[held.node];
+    const std::string_view type = survey.gpuTypeOf(held.node).name;
     // The pods of a job come together.
     if (last == nullptr || last->use != held.use || last->pod->meta.ns != space ||
-        survey.gpuTypes[last->node] != type)
+        survey.gpuTypeOf(last->node).name != type)
       rate = &rates[{survey.teams.empty() ? space : survey.snapshot.teams[held.team].name, space,
                      std::string{type}, nameOf(held.use)}];
     *rate += held.gpus;

@@ -26,7 +26,11 @@ using optimizer::Time;
 struct Settings {
   std::string schedulerName = "ebb";
   std::string gpuResource = "nvidia.com/gpu";
-  std::string gpuTypeLabel = "nvidia.com/gpu.product";
+  /// The default stands for the usual labels, of which it is the first.
+  std::string gpuTypeLabel{productLabel};
+  static constexpr std::string_view productLabel = "nvidia.com/gpu.product";
+  /// Node labels, from the widest level of the network to the narrowest.
+  std::vector<std::string> topologyLevels;
   Address listen;
   /// With it, only callers that the API server allows see the metrics from outside this host.
   std::optional<Address> metricsListen;

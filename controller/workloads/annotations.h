@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -61,6 +62,18 @@ struct Annotations {
   std::optional<optimizer::Role> role;
   std::optional<optimizer::InferenceState> inferenceState;
   std::optional<int> minWarmReplicas;
+  /// Types of GPU as the user spells them. `spec` has what is given for no type in particular.
+  std::vector<std::string> gpuTypes;
+  std::map<std::string, std::map<int, optimizer::Seconds>> stepSecondsByType;
+  std::map<std::string, int> maxLocalBatchSizeByType;
+  /// Node labels.
+  std::string requiredTopology;
+  std::string preferredTopology;
+  /// Kueue's: each slice of so many pods is to share a value of this label.
+  std::string sliceTopology;
+  std::optional<int> sliceSize;
+  /// If not empty, a demand on its GPUs or its topology that cannot be read or met, so that the job waits.
+  std::string unmetDemand;
 
   /// Each names the key, the value and what was expected.
   std::vector<std::string> problems;

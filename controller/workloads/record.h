@@ -20,6 +20,15 @@ struct Additions {
   bool operator==(const Additions&) const = default;
 };
 
+/// Of the types of GPU that a job has run on, the one with the least memory.
+struct SmallestGpu {
+  std::string type;
+  /// The most that it can have had. 0 if that is not known.
+  std::int64_t mebibytes = 0;
+
+  bool operator==(const SmallestGpu&) const = default;
+};
+
 /// Stored as JSON in `ebb.dev/resize-history`. Times are whole seconds.
 struct ResizeHistory {
   static constexpr int version = 1;
@@ -46,6 +55,8 @@ struct ResizeHistory {
 
   int reverts = 0;
   optimizer::Time reverted;
+
+  std::optional<SmallestGpu> smallestGpu;
 
   bool operator==(const ResizeHistory&) const = default;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -34,6 +35,8 @@ struct TeamFigures {
   std::int64_t waiting = 0;
   /// To one decimal.
   double share = 0;
+  /// Of `used`, by the keys of `guaranteedByType`.
+  std::map<std::string, std::int64_t> usedByType;
 
   bool operator==(const TeamFigures&) const = default;
 };
@@ -64,6 +67,8 @@ struct TeamObject {
   /// What could not be read of its spec. That field has its default.
   std::string problem;
   TeamStatus status;
+  /// Of `guaranteed`, by types of GPU as the administrator spells them.
+  std::map<std::string, std::int64_t> guaranteedByType;
 
   static TeamObject read(k8s::JsonView object);
 };

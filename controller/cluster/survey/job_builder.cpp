@@ -348,7 +348,7 @@ class JobBuilder {
         spec.progress = std::max(spec.progress, readAnnotations(pod->meta.annotations).spec.progress);
       }
       if (const auto node = source_.gpuType.empty() ? context_.nodeOf(*pod) : std::nullopt)
-        source_.gpuType = survey_.gpuTypes[*node];
+        source_.gpuType = survey_.gpuTypeOf(*node).name;
     }
     if (workers.owner && workers.owner->progress && !ownerTells) {
       // A run whose epochs are not stated counts as one.

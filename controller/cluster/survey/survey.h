@@ -52,6 +52,15 @@ struct TaskSource {
   const k8s::PodSpec& spec() const { return owner ? *ownerPart()->podTemplate.spec : *all.front()->spec; }
 };
 
+/// What each GPU of a type has, as far as its labels or its name tell. Both are 0 if nothing does.
+struct GpuMemory {
+  std::int64_t leastMebibytes = 0;
+  std::int64_t mostMebibytes = 0;
+};
+
+/// Whether a job may use a type of GPU.
+enum class TypeFit { fits, notListed, batchTooLarge, lessMemory, unknownMemory };
+
 /// The objects behind a job.
 struct JobSource {
   /// The same for as long as the job lives, and never another job's.
@@ -79,6 +88,9 @@ struct JobSource {
   bool undoesGrowth = false;
   /// A pod whose binding is to be tried in a dry run, before anybody is disturbed for it again.
   PodPointer refusedPod;
+  /// Empty if every type fits.
+  optimizer::Table<optimizer::GpuTypeId, TypeFit> typeFits;
+  std::optional<SmallestGpu> smallestGpu;
 };
 
 /// A training job that has ended, and whose objects are still there.
@@ -104,6 +116,8 @@ struct TeamSource {
   std::vector<std::string> namespaces;
   /// A sentence for each namespace that another Team names too.
   std::vector<std::string> conflicts;
+  /// If not empty, says which type in its guarantee no node has.
+  std::string unknownType;
 };
 
 struct Survey {
@@ -112,8 +126,7 @@ struct Survey {
   optimizer::Table<optimizer::JobId, JobSource> jobs;
   /// In the order of the snapshot's.
   std::vector<std::shared_ptr<const k8s::Node>> nodes;
-  /// Views of their labels.
-  optimizer::Table<optimizer::NodeId, std::string_view> gpuTypes;
+  optimizer::Table<optimizer::GpuTypeId, GpuMemory> gpuMemory;
   std::vector<EndedJob> ended;
   std::vector<ForeignInference> foreignInference;
   /// The residents that hold GPUs, with their positions in `Snapshot::residents`.
@@ -125,6 +138,10 @@ struct Survey {
   std::vector<OwnerPointer> idleOwners;
   /// When the same objects would give another survey.
   std::optional<Time> expires;
+
+  const optimizer::GpuType& gpuTypeOf(optimizer::NodeId node) const {
+    return snapshot.gpuTypes[snapshot.nodes[node].gpuType];
+  }
 
   /// Makes it expire by then. A time that has passed changes nothing.
   void lookAgainAt(std::optional<Time> time) {

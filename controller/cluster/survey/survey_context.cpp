@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "controller/cluster/state/ownership.h"
+#include "controller/cluster/survey/gpu_types.h"
 #include "controller/cluster/survey/node_health.h"
 
 namespace ebb::controller {
@@ -51,7 +52,6 @@ SurveyContext::SurveyContext(const SurveyInput& from, Survey& survey)
   snapshot.now = input.now;
   snapshot.inferenceUnvouched = !input.settings.inferenceNamespaces;
   for (const auto& node : survey.nodes) {
-    survey.gpuTypes.add(node->meta.labels[input.settings.gpuTypeLabel]);
     const Time lostAt = Time{node->readyChanged.value_or(k8s::Time{})} + input.settings.nodeLostAfter;
     if (!node->ready) lookAgainAt(lostAt);
     nodeIds_[node->meta.name] = snapshot.nodes.add({.name = node->meta.name,
@@ -60,6 +60,7 @@ SurveyContext::SurveyContext(const SurveyInput& from, Survey& survey)
                                                     .draining = isDraining(*node, input.settings),
                                                     .spot = isSpot(*node, input.settings)});
   }
+  addGpuTypes(input, survey);
   for (const auto& [key, autoscaler] : input.state.autoscalers.all()) {
     autoscaled_.insert(autoscaler->target.kind + '/' + autoscaler->meta.ns + '/' + autoscaler->target.name);
   }
