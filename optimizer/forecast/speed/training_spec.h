@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <string>
 
 #include "optimizer/model/units.h"
 
@@ -32,7 +33,13 @@ struct TrainingSpec {
   int gpusPerWorker = 1;
   /// Those of a master or chief, which takes its share of the batch and is not counted among the workers.
   int leaderGpus = 0;
+  /// By `GpuType::name`, exactly. On that type they replace `stepSeconds` and `maxLocalBatchSize`.
+  std::map<std::string, std::map<int, Seconds>> stepSecondsByType;
+  std::map<std::string, int> maxLocalBatchSizeByType;
 
+  bool differsByType() const { return !stepSecondsByType.empty() || !maxLocalBatchSizeByType.empty(); }
+  /// What holds on one type, with nothing left by type.
+  TrainingSpec on(const std::string& type) const;
   bool operator==(const TrainingSpec&) const = default;
 };
 
