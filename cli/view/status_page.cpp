@@ -126,7 +126,7 @@ void draw(const std::vector<TeamReport>& teams, Page& page) {
   std::vector<Page::Row> rows;
   std::vector<Page::Row> problems;
   for (const TeamReport& team : teams) {
-    const auto& [used, borrowed, lent, waiting, share] = team.figures;
+    const auto& [used, borrowed, lent, waiting, share, usedByType] = team.figures;
     rows.push_back(
         {{team.name, Ink::bold},
          std::to_string(team.guaranteed),
