@@ -44,6 +44,11 @@ struct ClusterConfig {
   std::string ns = "default";  ///< The context's, or the pod's own.
   /// The dates of its replies to reads set `smoothNow`. False for a server that is not the API server.
   bool tellsTime = true;
+  /// Basic authentication, and a tenant to name in `tenantHeader`. For a server that is not the API server.
+  Material username;
+  Material password;
+  Material tenant;
+  std::string tenantHeader;
 };
 
 /// kubectl's flags of the same names. Each overrides the kubeconfig.

@@ -32,6 +32,8 @@ struct Decision {
   std::vector<PodAnnotation> annotations;
   std::vector<k8s::Event> events;
   optimizer::Table<optimizer::TeamId, TeamReport> teams;
+  /// What the owners of inference services should have in `ebb.dev/demand`.
+  std::map<optimizer::JobId, std::string> storedDemand;
 };
 
 /// "bind", "evict", "resize", "suspend" or "resume".

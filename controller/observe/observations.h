@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "optimizer/forecast/history/traffic.h"
-#include "optimizer/inference/fleet.h"
+#include "optimizer/inference/fleet_state.h"
 
 namespace ebb::controller {
 

@@ -27,6 +27,7 @@ constexpr std::string_view declaredReplicas = "ebb.dev/declared-replicas";
 constexpr std::string_view setReplicas = "ebb.dev/set-replicas";
 constexpr std::string_view suspended = "ebb.dev/suspended";
 constexpr std::string_view history = "ebb.dev/resize-history";
+constexpr std::string_view demand = "ebb.dev/demand";
 }  // namespace written
 
 /// Written by ebb on a pod that it has seen fall asleep.
@@ -62,6 +63,8 @@ struct Annotations {
   std::optional<optimizer::Role> role;
   std::optional<optimizer::InferenceState> inferenceState;
   std::optional<int> minWarmReplicas;
+  /// The mean load of a replica that an inference service wants to stay under.
+  std::optional<double> targetLoad;
   /// Types of GPU as the user spells them. `spec` has what is given for no type in particular.
   std::vector<std::string> gpuTypes;
   std::map<std::string, std::map<int, optimizer::Seconds>> stepSecondsByType;

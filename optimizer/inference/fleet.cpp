@@ -98,14 +98,14 @@ FleetState Fleet::observe(const Snapshot& snapshot) {
 void Fleet::observeService(const Snapshot& snapshot, const TrackedService& tracked, FleetState& state) {
   const Time now = snapshot.now;
   const Job& job = snapshot.jobs[tracked.job];
-  auto& [states, lending] = state.services[tracked.job];
+  auto& [states, lending, expected] = state.services[tracked.job];
   Service& service = services_.at(tracked.key);
   const std::vector<const Lifecycle*> lifecycles = lifecyclesOf(tracked);
   service.demand.update(tracked.owner, lifecycles, now);
   service.needed = service.demand.needed(lifecycles, now);
   service.sight = service.demand.sight(lifecycles, now);
 
-  ServiceNews& news = state.news.emplace_back(ServiceNews{.sight = service.sight});
+  ServiceNews& news = state.news.emplace_back();
   const bool lends = tracked.owner.resizable && job.tasks.size() == 1 && !job.gang &&
                      (tracked.owner.minWarm || tracked.owner.count < tracked.owner.declared);
   bool allBound = true;

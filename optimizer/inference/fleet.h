@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "optimizer/inference/demand.h"
+#include "optimizer/inference/fleet_state.h"
 #include "optimizer/model/plan.h"
 
 namespace ebb::optimizer {
@@ -28,38 +29,6 @@ struct TrackedResident {
   /// A position in `Snapshot::residents`.
   std::size_t resident = 0;
   TrackedPod pod;
-};
-
-/// What became of a service between two snapshots.
-struct ServiceNews {
-  /// Sleeping replicas that were used again.
-  int warmStarts = 0;
-  /// How long each new replica took to become ready.
-  std::vector<Seconds> coldStarts;
-  Sight sight = Sight::seen;
-};
-
-/// What a snapshot is told of inference.
-struct FleetState {
-  struct Service {
-    /// Of its replicas, task after task.
-    std::vector<InferenceState> states;
-    std::optional<Lending> lending;
-  };
-  /// As in `Node`.
-  struct Closure {
-    bool justCleared = false;
-    bool holdServed = false;
-  };
-
-  std::map<JobId, Service> services;
-  /// By position in `Snapshot::residents`.
-  std::map<std::size_t, bool> residentsAwake;
-  std::map<NodeId, Closure> closedNodes;
-  /// Of each service, in the order given to `Fleet::track`.
-  std::vector<ServiceNews> news;
-
-  void applyTo(Snapshot& snapshot) const;
 };
 
 /// All that is remembered of inference from one plan to the next. A cycle calls `track`, `describe` and, with

@@ -32,6 +32,8 @@ struct SharingRules {
   Seconds coldStart{30};
   /// How many seconds of a training job's time one second of a cold start is worth.
   double coldStartWeight = 4;
+  /// How long before an autoscaler's daily scale-up training leaves the GPUs that it will need.
+  Seconds clearAhead{120};
 };
 
 }  // namespace ebb::optimizer

@@ -161,6 +161,10 @@ struct Lending {
   std::vector<double> wakeRates;
   /// What a cold start is worth, in a training job's time.
   Seconds coldStartCost{0};
+  /// It has capacity to spare, so the replicas that it lends need not be asleep.
+  bool lendsAwake = false;
+  /// Replicas that were called back, have no node yet, and are no longer needed.
+  int withdrawn = 0;
 };
 
 /// What the cycles before have shown of a training job. The defaults are for one of which they showed
@@ -213,6 +217,8 @@ struct Job {
   TeamId team;
   /// The minimum of a job that runs is at least what its present type needs.
   SiteRules site;
+  /// Replicas that an autoscaler is about to add to this service. Training makes way for them now.
+  int expectedReplicas = 0;
 };
 
 struct Snapshot {

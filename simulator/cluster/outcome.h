@@ -45,10 +45,21 @@ struct RequestOutcome {
   bool warm = false;
 };
 
+/// One minute of the services whose demand is a rate.
+struct DemandMinute {
+  double requests = 0;
+  /// Those beyond what the ready replicas can serve.
+  double overload = 0;
+  /// Of the declared replicas' GPUs, those that training had, and those that a perfect forecast would free.
+  double freedGpus = 0;
+  double spareGpus = 0;
+};
+
 struct InferenceOutcome {
   std::vector<RequestOutcome> requests;
   /// How often a job was shrunk or stopped for inference.
   int trainingDisturbed = 0;
+  std::vector<DemandMinute> minutes;
 };
 
 /// What one policy made of a trace.

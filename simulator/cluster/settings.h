@@ -39,6 +39,17 @@ enum class Execution {
   instant,
 };
 
+/// Who sets the count of a service whose demand is a rate.
+enum class Scaling {
+  ebb,
+  /// Nobody: it has the replicas that its peak needs.
+  fixed,
+  /// A HorizontalPodAutoscaler at its defaults.
+  hpa,
+  /// An autoscaler that follows `ebb_inference_wanted_replicas`.
+  metric,
+};
+
 struct Settings {
   /// How long the API server and its controllers take to carry out a plan's writes.
   static constexpr Seconds writeTime{0.1};
@@ -74,6 +85,10 @@ struct Settings {
   Seconds scrapeInterval{15};
   /// Requests go to a service's idle replicas in turn, and not to the oldest.
   bool spreadRequests = false;
+  /// Where demand is a rate: how many replicas a service's peak keeps fully busy, and its target.
+  int replicasAtPeak = 20;
+  double targetLoad = 0.8;
+  Scaling scaling = Scaling::ebb;
   optimizer::SharingRules sharing;
   optimizer::PlannerOptions planner;
 

@@ -22,6 +22,8 @@ struct ServiceSpec {
   std::string team;
   /// The file and row of its first request.
   std::string where;
+  /// In place of requests, how many come each second at these times, which ascend.
+  std::vector<std::pair<Seconds, double>> rates;
 };
 
 struct RequestSpec {

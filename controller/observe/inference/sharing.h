@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,7 +11,7 @@
 
 #include "controller/settings/inference.h"
 #include "k8s/objects.h"
-#include "optimizer/inference/fleet.h"
+#include "optimizer/inference/fleet_state.h"
 #include "optimizer/model/plan.h"
 
 namespace prometheus {
@@ -40,6 +41,11 @@ struct InferenceService {
   bool rollingOut = false;
   /// One for each of the job's replicas, task after task.
   std::vector<InferencePod> replicas;
+  std::optional<double> targetLoad;
+  /// Something other than ebb sets its owner's count.
+  bool autoscaled = false;
+  /// Its owner's `ebb.dev/demand`.
+  std::string_view stored;
 };
 
 /// An inference pod among the snapshot's residents.
@@ -78,6 +84,9 @@ class Sharing {
   /// Takes note of the checked plan for the snapshot last observed, and returns the annotations that differ
   /// from what the pods have. A `dryRun` plans the same steps in every cycle, so they are not counted.
   std::vector<PodMark> planned(const optimizer::Snapshot& snapshot, const optimizer::Plan& plan, bool dryRun);
+
+  /// What the owners of the services last observed should have in `ebb.dev/demand`.
+  std::map<optimizer::JobId, std::string> storedDemand() const;
 
   /// When the passing of time alone next calls for a cycle.
   std::optional<optimizer::Time> nextCycle() const;
