@@ -102,7 +102,8 @@ Table<JobId, Forecast> Decider::forecastsOf(const Survey& survey) {
     jobs.push_back(trainingJob(survey, id));
   }
   std::vector<Forecast> forecasts =
-      learner_ ? learner_->forecasts(survey.snapshot.now, jobs) : live_.forecasts(survey.snapshot.now, jobs);
+      learner_ ? learner_->forecasts(survey.snapshot.now, jobs)
+               : live_.forecasts(survey.snapshot.now, jobs, {});
   for (std::size_t i = 0; i < ids.size(); ++i) {
     all[ids[i]] = std::move(forecasts[i]);
     // A probe at the bound size asks to hold still. While a growth is being bound, that means to finish it.

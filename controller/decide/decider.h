@@ -25,7 +25,7 @@ class Decider {
     /// Called from other threads when there is news that could change a plan. Without it there is one cycle.
     std::function<void()> wake;
     /// Stands in for the learner, in a command.
-    std::function<std::vector<optimizer::Forecast>(Time, std::span<const TrainingJob>)> forecasts;
+    std::function<std::vector<optimizer::Forecast>(Time, std::span<const TrainingJob>, TypeNames)> forecasts;
   };
 
   /// With no client, nothing has been learned. The arguments must outlive the decider.

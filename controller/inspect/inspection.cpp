@@ -106,7 +106,7 @@ Inspection inspectManifests(const Objects& objects, const Settings& settings) {
 }
 
 std::vector<Forecast> storedForecasts(const Objects& objects, const Settings& settings, Time now,
-                                      std::span<const TrainingJob> jobs) {
+                                      std::span<const TrainingJob> jobs, TypeNames /*types*/) {
   std::set<std::pair<std::string_view, std::string_view>> inUse;
   for (const TrainingJob& job : jobs) inUse.emplace(job.ns, job.workload);
   Knowledge knowledge{settings.learning};

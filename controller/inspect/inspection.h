@@ -29,7 +29,7 @@ Inspection inspectManifests(const Objects& objects, const Settings& settings);
 
 /// What the learner would forecast if it had just loaded these profiles.
 std::vector<optimizer::Forecast> storedForecasts(const Objects& objects, const Settings& settings, Time now,
-                                                 std::span<const TrainingJob> jobs);
+                                                 std::span<const TrainingJob> jobs, TypeNames types);
 
 /// The profile that a job's forecast comes from. Null if nothing has been learned.
 const LearnedWorkload* profileOf(const Objects& objects, const std::string& space, const JobSource& job);

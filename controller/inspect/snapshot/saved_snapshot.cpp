@@ -93,10 +93,10 @@ void SavedSnapshot::load(Objects& into, const Settings& with, std::vector<std::s
 
 Inspection SavedSnapshot::replay(const Objects& loaded, const Settings& with) const {
   Decider::Live live;
-  live.forecasts = [&](Time now, std::span<const TrainingJob> given) {
+  live.forecasts = [&](Time now, std::span<const TrainingJob> given, TypeNames types) {
     std::vector<TrainingJob> jobs{given.begin(), given.end()};
     for (TrainingJob& job : jobs) measurements.identify(job);
-    return storedForecasts(loaded, with, now, jobs);
+    return storedForecasts(loaded, with, now, jobs, types);
   };
 
   prometheus::Registry registry;

@@ -43,6 +43,8 @@ struct HistoryJob {
   bool restartDeclared = false;
   /// Its place in the snapshot, if it has one.
   std::optional<optimizer::JobId> id;
+  /// Those by which its forecast is indexed. Null if there is one.
+  const optimizer::Table<optimizer::GpuTypeId, optimizer::GpuType>* gpuTypes = nullptr;
 };
 
 }  // namespace ebb::controller

@@ -42,7 +42,12 @@ struct TrainingJob {
   bool unstarted = false;
   /// Those that may report for it.
   std::vector<TrainingPod> pods;
+  /// Its workers are on several types, so its times are of none.
+  bool spansTypes = false;
 };
+
+/// Those of `Snapshot::gpuTypes`, in order.
+using TypeNames = std::span<const std::string>;
 
 struct ReportReply {
   int status = 200;
@@ -73,7 +78,8 @@ class Learner {
   void setLeading(bool leading);
 
   /// Takes every training job that exists, and returns their forecasts in order. Waits for no fit or request.
-  std::vector<optimizer::Forecast> forecasts(optimizer::Time now, std::span<const TrainingJob> jobs);
+  std::vector<optimizer::Forecast> forecasts(optimizer::Time now, std::span<const TrainingJob> jobs,
+                                             TypeNames types = {});
   /// The job has run to its end. A repeated call, or one for an unknown job, does nothing.
   void succeeded(const std::string& key, optimizer::Time now);
   /// When its step or epoch last moved, by report or annotation. Nothing, if this process has seen neither.

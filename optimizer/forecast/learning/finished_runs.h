@@ -14,6 +14,8 @@ struct Stint {
   int gpus = 1;
   bool spansNodes = false;
   Seconds time{0};
+  /// The job's speed on the GPUs that it had then, over that on its present type.
+  double pace = 1;
 };
 
 /// A job that was watched from its start to its success.

@@ -54,6 +54,8 @@ struct OwnModel {
   Model model;
   /// The prior of `model`: the workload's generation, and how many points it had.
   std::pair<std::uint64_t, std::size_t> prior;
+  /// Its times contradicted the workload's when `takeRefit` last looked.
+  bool unlike = false;
 
   struct Refit {
     Profile profile;

@@ -47,6 +47,8 @@ class Tracker {
   /// The job started, stopped (no workers), moved or changed size, and so restarts. A change of batch alone
   /// needs no call.
   void resized(Time time, Size size, Batch batch);
+  /// It goes on with GPUs of another type, which are `speedup` times as fast.
+  void changedType(double speedup);
   void report(const Report& report, const TrainingSpec& spec, JobProfile profile);
   /// To be called each cycle. Changes in `spec.progress` are the speed samples of a job that does not report.
   void observe(Time now, const TrainingSpec& spec, JobProfile profile);
@@ -139,6 +141,7 @@ class Tracker {
   /// It has been started before, so that a start costs it a restart.
   bool resumes_ = false;
   bool whole_ = true;
+  bool oneType_ = true;
 
   std::optional<double> restoredEpoch_;
   std::optional<double> progress_;
