@@ -39,6 +39,9 @@ struct PodStatus {
   /// The latest start among the containers; and the latest finish, once all have finished.
   std::optional<Time> containersStarted;
   std::optional<Time> containersFinished;
+  /// The claims that were made for it from templates, by their entries in `resourceClaims`.
+  StringMap claims;
+  Shared<std::string> nominatedNode;
 
   bool operator==(const PodStatus&) const = default;
 };
@@ -72,6 +75,7 @@ struct Node {
   /// False only if a Ready condition says False or Unknown: a node in a manifest often has no conditions.
   bool ready = true;
   std::optional<Time> readyChanged;
+  std::vector<std::string> declaredFeatures;
 
   static Node read(JsonView node);
 };

@@ -151,7 +151,7 @@ std::size_t hashOf(const PodSpec& spec, JsonView json) {
     hash = (hash * 31 + std::hash<std::string_view>{}(text)) * 31 + number;
   };
   for (const std::string* text : {&spec.schedulerName, &spec.serviceAccountName, &spec.image}) mix(*text);
-  for (const auto* list : {&spec.command, &spec.args, &spec.schedulingGates, &spec.resourceClaims}) {
+  for (const auto* list : {&spec.command, &spec.args, &spec.schedulingGates}) {
     for (const std::string& text : *list) mix(text);
   }
   for (const auto& [name, amount] : spec.requests) mix(name, amount);
@@ -215,7 +215,8 @@ Shared<PodSpec> PodSpec::read(JsonView spec, JsonView status) {
       .topologySpread = spec["topologySpreadConstraints"].each(readSpread),
       .hostPorts = readHostPorts(spec),
       .schedulingGates = spec["schedulingGates"].each(nameOf),
-      .resourceClaims = spec["resourceClaims"].each(nameOf)};
+      .resourceClaims =
+          spec["resourceClaims"].each([](JsonView claim) { return PodClaim{claim["name"].string()}; })};
   result.readProgram(mainContainer(spec));
   readVolumes(spec["volumes"], result);
 

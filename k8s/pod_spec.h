@@ -74,6 +74,26 @@ struct InlineDisk {
   auto operator<=>(const InlineDisk&) const = default;
 };
 
+/// An entry of `resourceClaims`, which names a claim or a template.
+struct PodClaim {
+  std::string name;
+  std::string claimName;
+  std::string templateName;
+
+  auto operator<=>(const PodClaim&) const = default;
+};
+
+/// What one container asks for of an extended resource, which a DeviceClass may back.
+struct ExtendedRequest {
+  std::string resource;
+  std::string container;
+  std::int64_t count = 0;
+  /// The container ends before the others start.
+  bool init = false;
+
+  auto operator<=>(const ExtendedRequest&) const = default;
+};
+
 /// What ebb uses of a pod's spec, but for `nodeName`: that is on the Pod, so that replicas can share one
 /// spec.
 struct PodSpec {
@@ -103,7 +123,14 @@ struct PodSpec {
   std::vector<std::string> schedulingGates;
   std::vector<VolumeClaim> volumeClaims;
   std::vector<InlineDisk> inlineDisks;
-  std::vector<std::string> resourceClaims;
+  std::vector<PodClaim> resourceClaims;
+  std::vector<ExtendedRequest> extendedRequests;
+  /// Its `schedulingGroup`.
+  std::string podGroup;
+  /// What its node must list in `declaredFeatures`.
+  std::vector<std::string> nodeFeatures;
+  /// A field that binds a scheduler, and that ebb does not implement.
+  std::string unsupportedField;
 
   /// Of the main container: the first that asks for an extended resource, else the first.
   std::string image;

@@ -11,6 +11,8 @@ struct Resource {
   std::string kind;
   std::string plural;
   bool namespaced = true;
+  /// A cluster that does not serve it, or does not let ebb read it, is taken to have none.
+  bool optional = false;
 
   /// The path of a collection, an object or its subresource, escaped. No namespace means all of them.
   std::string path(std::string_view ns = "", std::string_view name = "",

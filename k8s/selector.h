@@ -67,6 +67,9 @@ struct Toleration {
   std::string value;
   std::string effect;
   bool anyValue = false;  ///< The operator is Exists.
+  /// With the operators Gt and Lt, the taint's value is a whole number above, or below, `value`.
+  bool above = false;
+  bool below = false;
 
   bool tolerates(const Taint& taint) const;
   auto operator<=>(const Toleration&) const = default;

@@ -21,6 +21,8 @@ struct NodeSpec {
   k8s::StringMap labels;
   /// More resources, such as {{"example.com/bandwidth", "100"}}.
   k8s::StringMap resources;
+  /// Its GPUs are in a ResourceSlice, as NVIDIA's DRA driver publishes them, and not in its capacity.
+  bool dra = false;
 };
 
 /// A control plane with simulated nodes. Thread-safe.

@@ -24,6 +24,8 @@ struct ControlPlaneOptions {
   std::vector<std::string> apiServerFlags;
   /// An audit Policy in YAML. What it selects goes to `auditLog()`, one JSON object a line.
   std::string auditPolicy;
+  /// For every program: "DRADeviceTaints=true,DRAExtendedResource=true".
+  std::string featureGates;
 };
 
 /// PEM files.

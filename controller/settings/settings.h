@@ -85,11 +85,12 @@ struct Settings {
   bool allowsInferenceIn(std::string_view space) const;
 
   /// Whether pods with this spec are ebb's to plan. Of another scheduler's, an extender or a shadow takes
-  /// those with a GPU, unless they have resource claims, which ebb cannot place.
+  /// those with a GPU, and a shadow those with resource claims, which only their scheduler can allocate.
   bool schedules(const k8s::PodSpec& spec) const {
     const bool extended = extender.serves(spec.schedulerName);
     if (!extended && spec.schedulerName == schedulerName) return true;
-    return (extended || shadow) && spec.requests.contains(gpuResource) && spec.resourceClaims.empty();
+    if (!spec.resourceClaims.empty()) return shadow && !extended;
+    return (extended || shadow) && spec.requests.contains(gpuResource);
   }
 };
 

@@ -73,6 +73,15 @@ struct WaitingPod {
 
 enum class ActionType { bind, evict, resize, suspend, resume };
 
+/// A device for one request. The rest are positions in the pod's `DeviceNeeds`.
+struct Pick {
+  DeviceId device;
+  int claim = 0;
+  int request = 0;
+  int option = 0;
+  bool operator==(const Pick&) const = default;
+};
+
 struct Action {
   ActionType type = ActionType::bind;
   JobId job;
@@ -83,6 +92,8 @@ struct Action {
   /// For `resize`.
   int from = 0;
   int to = 0;
+  /// For `bind`: what the pod's claims are allocated first.
+  std::vector<Pick> devices;
   bool operator==(const Action&) const = default;
 };
 

@@ -13,6 +13,10 @@ namespace ebb::optimizer {
 using NodeId = Id<struct NodeTag>;
 using ShapeId = Id<struct ShapeTag>;
 using TermId = Id<struct TermTag>;
+using DeviceId = Id<struct DeviceTag>;
+
+struct DeviceNeeds;
+struct HeldDevices;
 
 /// The nodes that a pod may use, whatever else runs on them.
 struct NodeRule {
@@ -77,6 +81,11 @@ struct Shape {
   std::vector<TermId> antiAffinity;
   std::vector<Spread> spread;
   std::vector<Attraction> attractions;
+
+  /// What its resource claims ask for. Null if it has none.
+  std::shared_ptr<const DeviceNeeds> claims;
+  /// The devices of one bound pod. Null where counts tell all.
+  std::shared_ptr<const HeldDevices> held;
 
   bool usesGpu() const { return request.gpus > 0 || partOfGpu; }
 };

@@ -77,6 +77,9 @@ struct Replica {
   InferenceState state = InferenceState::running;
   /// It is bound and not ready, and its disruption budgets let it go without counting it.
   bool outsideBudget = false;
+  /// Its pod is made only once others of the job run, so they start without it, when there is room for it
+  /// too.
+  bool later = false;
 };
 
 /// `other` is a fixed part of a gang, such as a launcher.
@@ -141,6 +144,8 @@ struct Task {
   std::vector<Charge> charges;
   /// The topology that the job asks for is not asked for this task.
   bool outsideTopology = false;
+  /// A service's replicas are seated and lent this many at a time, and its owner counts such groups.
+  int groupSize = 1;
 
   int count() const { return static_cast<int>(replicas.size()); }
 };
@@ -221,6 +226,8 @@ struct Job {
   int expectedReplicas = 0;
 };
 
+struct Inventory;
+
 struct Snapshot {
   Time now;
   std::string gpuResource = "nvidia.com/gpu";
@@ -247,6 +254,8 @@ struct Snapshot {
   Table<TeamId, Team> teams;
   /// The GPUs that the growth of running jobs leaves free, since short jobs keep arriving.
   std::int64_t roomForShortJobs = 0;
+  /// The devices that resource claims get. Null if the cluster has none.
+  std::shared_ptr<const Inventory> inventory;
 };
 
 }  // namespace ebb::optimizer

@@ -70,7 +70,7 @@ std::string obstacleIn(const k8s::PodSpec& spec) {
   if (!spec.resourceClaims.empty()) {
     return fmt::format(
         "the resource claim {} needs Dynamic Resource Allocation, which ebb does not implement",
-        text::quote(spec.resourceClaims.front()));
+        text::quote(spec.resourceClaims.front().name));
   }
   return {};
 }

@@ -11,6 +11,8 @@
 
 namespace ebb::controller {
 
+class DeviceClaims;
+
 /// The objects that decide where a pod may go. The pointers are valid for one cycle.
 struct PlacementObjects {
   /// In the order of `Snapshot::nodes`.
@@ -67,6 +69,10 @@ class ShapeCompiler {
   /// What gets those claims bound for `node`: an existing volume is kept for a claim, or the claim is told
   /// the node. What was already written is left out, and a cycle gives no volume to two claims.
   std::vector<VolumePatch> volumePatches(const k8s::Pod& pod, std::string_view node);
+
+  /// Resource claims and their devices. A cycle begins them before it begins the shapes.
+  DeviceClaims& devices();
+  const DeviceClaims& devices() const;
 
  private:
   struct State;

@@ -10,6 +10,14 @@
 #include "k8s/csi.h"
 #include "k8s/objects.h"
 
+namespace ebb::k8s {
+struct DeviceClass;
+struct DeviceTaintRule;
+struct ResourceClaim;
+struct ResourceClaimTemplate;
+struct ResourceSlice;
+}  // namespace ebb::k8s
+
 namespace ebb::controller {
 
 using PodPointer = std::shared_ptr<const k8s::Pod>;
@@ -36,6 +44,12 @@ struct ClusterState {
   Store<k8s::CsiStorageCapacity> csiCapacities;
   Store<PodGroup> coschedulingGroups;
   Store<PodGroup> volcanoGroups;
+  Store<PodGroup> schedulingGroups;
+  Store<k8s::DeviceClass> deviceClasses;
+  Store<k8s::DeviceTaintRule> deviceTaintRules;
+  Store<k8s::ResourceClaim> resourceClaims;
+  Store<k8s::ResourceClaimTemplate> claimTemplates;
+  Store<k8s::ResourceSlice> slices;
   Store<TeamObject> teams;
 };
 
