@@ -9,7 +9,8 @@ namespace ebb::sandbox {
 
 namespace operators {
 extern const k8s::Resource pyTorchJobs, tfJobs, mpiJobs, jobSets;
-}
+extern const k8s::Resource xgboostJobs, paddleJobs, jaxJobs, trainJobs, rayClusters, leaderWorkerSets;
+}  // namespace operators
 
 /// Installs a definition that takes any object of the kind, and waits until it is served.
 Result<> installDefinition(const Cluster& cluster, const k8s::Resource& kind);

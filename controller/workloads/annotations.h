@@ -21,6 +21,7 @@ constexpr std::string_view servers = "ebb.dev/ps-replicas";
 constexpr std::string_view localBatchSize = "ebb.dev/local-batch-size";
 constexpr std::string_view accumulationSteps = "ebb.dev/accumulation-steps";
 constexpr std::string_view runId = "ebb.dev/run-id";
+constexpr std::string_view finished = "ebb.dev/finished";
 constexpr std::string_view fixedSize = "ebb.dev/fixed-size";
 constexpr std::string_view status = "ebb.dev/status";
 constexpr std::string_view declaredReplicas = "ebb.dev/declared-replicas";

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "controller/workloads/adapters.h"
 #include "controller/workloads/annotations.h"
 #include "controller/workloads/failure_policy.h"
 #include "text/strings.h"

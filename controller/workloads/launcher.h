@@ -22,6 +22,8 @@ struct Launcher {
   bool readsIndex = false;
   /// Its pods do not work together: each reads its index, and has no peer or rank.
   bool sweep = false;
+  /// Its command is `ebbrun` itself, and not another launcher of ebb's workers.
+  bool runsEbbrun = false;
 
   /// If not empty, the evidence that the program cannot be resized. Follows "it has".
   std::string objection() const;

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "controller/workloads/kinds.h"
+#include "controller/workloads/adapters.h"
 
 // The kinds of Kubeflow, JobSet, LeaderWorkerSet and KubeRay.
 namespace ebb::controller::adapters {

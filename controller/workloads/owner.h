@@ -62,6 +62,20 @@ struct OwnerPart {
   std::vector<std::string> claimTemplates;
   Launcher launcher;
   std::optional<ScratchVolume> scratch;
+  /// Its count cannot change, so it is sized by binding only some of its pods.
+  bool immutable = false;
+  /// Other parts start once it has completed, so its end is not the job's.
+  bool prepares = false;
+  /// The owner's status says that all of it has succeeded.
+  bool completed = false;
+  /// Its other pods are made only once the first has a node.
+  bool firstPodFirst = false;
+  /// If above 0, `count` is of groups of this many pods: a leader, and workers from `podTemplate`.
+  int groupSize = 0;
+  std::optional<k8s::PodTemplate> leaderTemplate;
+  /// If not empty, the JSON pointer of the `scaleStrategy` in which a shrink names the pods that are to go.
+  std::string scaleStrategyField;
+  std::vector<std::string> podsToDelete;
 
   /// Sets `podTemplate`, and what follows from it.
   OwnerPart& readTemplate(k8s::JsonView json);
@@ -95,6 +109,12 @@ struct Owner {
   bool elasticPolicy = false;
   /// If not empty, who else starts, stops and sizes it: "it is managed by ...".
   std::string managed;
+  /// It stands for one group of a LeaderWorkerSet, and is no object of the cluster.
+  bool ofOneGroup = false;
+  /// If not empty, why it is never stopped.
+  std::string whyNotStopped;
+  /// A stop ends its program for good, however elastic that is.
+  bool losesWorkWhenStopped = false;
 
   /// How its kind is taken off its nodes. `scaleToZero` gives way to `evict` unless ebb may resize it.
   optimizer::Stop stop = optimizer::Stop::never;

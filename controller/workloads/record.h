@@ -98,6 +98,9 @@ struct OwnerChange {
   std::map<int, int> counts;
   std::optional<bool> suspended;
   AnnotationChanges annotations;
+  /// By part, for an owner that must be told which pods a shrink removes. An empty list clears what it was
+  /// told.
+  std::map<int, std::vector<std::string>> podsToDelete;
 
   /// Adds the annotations that say what the counts are declared to be, and what this change leaves them at.
   void recordCounts(const Owner& owner, const std::vector<int>& declared);
@@ -105,7 +108,10 @@ struct OwnerChange {
   /// Gives up annotations, the least needed first, until the API server would take the rest.
   void fitInto(const Owner& owner);
 
-  bool empty() const { return counts.empty() && !suspended && annotations.empty(); }
+  bool empty() const { return counts.empty() && !suspended && annotations.empty() && podsToDelete.empty(); }
+  /// A merge patch cannot reach into a list, so a change to a count that is in one is a JSON patch.
+  bool needsJsonPatch(const Owner& owner) const;
+  std::string jsonPatch(const Owner& owner) const;
   std::string mergePatch(const Owner& owner) const;
   void applyTo(Owner& owner) const;
 };

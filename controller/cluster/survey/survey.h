@@ -47,6 +47,8 @@ struct TaskSource {
   SafeResizes resizes;
   /// Its owner is to be set to the declared count, which is no matter for the planner.
   bool restoresCount = false;
+  /// If its replicas come in groups, the leader of each, whoever has placed it. Null where there is none.
+  std::vector<PodPointer> leaders;
 
   const OwnerPart* ownerPart() const { return owner ? &owner->parts[part] : nullptr; }
   const k8s::PodSpec& spec() const { return owner ? *ownerPart()->podTemplate.spec : *all.front()->spec; }
@@ -88,6 +90,8 @@ struct JobSource {
   bool undoesGrowth = false;
   /// A pod whose binding is to be tried in a dry run, before anybody is disturbed for it again.
   PodPointer refusedPod;
+  /// Its training is done, and the pods that it never needed have only to start and end.
+  bool endsSparePods = false;
   /// Empty if every type fits.
   optimizer::Table<optimizer::GpuTypeId, TypeFit> typeFits;
   std::optional<SmallestGpu> smallestGpu;
