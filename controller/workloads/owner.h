@@ -103,6 +103,8 @@ struct Owner {
   bool rollingOut = false;
   /// Its parts are those of the one owner that it controls.
   bool actsThroughChild = false;
+  /// What that child is made from: "KIND NAME".
+  std::string runtime;
   /// Only its pods show what its template is.
   bool lacksTemplate = false;
   /// Its spec says that its program can be resized.
