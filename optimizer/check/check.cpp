@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "optimizer/model/affinity.h"
+#include "optimizer/model/placed.h"
 #include "optimizer/model/protection.h"
 #include "optimizer/model/sizes.h"
 
@@ -25,6 +26,30 @@ const char* loanFault(const Job& job, const Action& action, const std::vector<in
     if (lending.lastOnly && index < action.to) return "its owner would remove another replica";
   }
   return nullptr;
+}
+
+/// What is wrong with the types and domains of the nodes that a job's pods are bound to, if anything.
+const char* siteFault(const Snapshot& snapshot, const Job& job, std::span<const Action> actions) {
+  std::optional<NodeId> anchor = anchorOf(job);
+  const auto workers = taskOf(job, TaskKind::worker);
+  int running = workers ? boundReplicas(job.tasks[*workers]) : 0;
+  int needed = 0;
+  for (const Action& action : actions) {
+    if (action.type != ActionType::bind) continue;
+    const Task& task = job.tasks[action.task];
+    running += action.task == workers ? 1 : 0;
+    if (snapshot.shapes[task.replicas[action.replica].shape].request.gpus > 0)
+      needed = std::max(needed, job.site.fewestOn(snapshot.nodes[action.node].gpuType));
+    if (!job.site.required || task.outsideTopology) continue;
+    const auto& domain = snapshot.levels[*job.site.required].topology->domain;
+    anchor = anchor.value_or(action.node);
+    if (domain[action.node] == Topology::none || domain[action.node] != domain[*anchor])
+      return "a pod would be outside the job's required domain";
+  }
+  if (workers)
+    running += static_cast<int>(std::ranges::count_if(job.tasks[*workers].replicas, &Replica::done));
+  const bool fits = needed != SiteRules::never && (!job.gang || needed <= std::max(running, 1));
+  return fits ? nullptr : "it cannot use that type of GPU at this size";
 }
 
 class Checker {
@@ -62,6 +87,8 @@ class Checker {
         return Violation{action.job, "constraint", "a pod is bound twice"};
       }
     }
+    if (const char* fault = siteFault(snapshot_, job, actions))
+      return Violation{actions.front().job, "constraint", fault};
     if (!job.gang || bound.empty()) return std::nullopt;
     for (int t = 0; t < std::ssize(job.tasks); ++t) {
       const Task& task = job.tasks[t];

@@ -23,6 +23,7 @@ struct Wording {
                                      "it changed less than its ebb.dev/min-resize-interval ago",
                                      "it has been resized often lately, so it keeps its size for a while",
                                      "more GPUs are being freed, and it will grow into them all at once",
+                                     "its GPUs are shared, and training is not grown onto shares",
                                      "it is stopped until there is room"};
     return words[static_cast<int>(why)];
   }

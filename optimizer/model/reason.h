@@ -46,6 +46,7 @@ enum class Size {
   askedForCalm,
   resting,
   awaitsGpus,
+  sharedGpus,
   stopped
 };
 /// `gain` is the share by which one more worker would make it faster.

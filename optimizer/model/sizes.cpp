@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "optimizer/model/placed.h"
+
 namespace ebb::optimizer {
 namespace {
 
@@ -102,15 +104,7 @@ Size currentSize(const Snapshot& snapshot, const Job& job) {
     for (const Replica& replica : task.replicas) nodes.add(replica.node);
   }
   size.nodes = nodes.count();
-  if (snapshot.gpuTypes.size() == 1) return size;
-  std::optional<GpuTypeId> type;
-  for (const Task& task : job.tasks) {
-    for (const Replica& replica : task.replicas) {
-      if (replica.node && snapshot.shapes[replica.shape].request.gpus > 0)
-        type = slowerType(job, type, snapshot.nodes[*replica.node].gpuType);
-    }
-  }
-  size.type = type.value_or(GpuTypeId{});
+  if (snapshot.gpuTypes.size() > 1) size.type = currentType(snapshot, job).value_or(GpuTypeId{});
   return size;
 }
 

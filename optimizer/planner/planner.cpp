@@ -15,6 +15,7 @@
 #include "optimizer/planner/steps/serving.h"
 #include "optimizer/planner/steps/stillness.h"
 #include "optimizer/planner/steps/target.h"
+#include "optimizer/planner/steps/typing.h"
 
 namespace ebb::optimizer {
 namespace {
@@ -26,7 +27,6 @@ void decideSizes(Board& board, Shares& shares, Appraisals& appraisals, std::span
   const Entitlement entitlement{board, shares, appraisals, order};
   Admission admission{board, shares, entitlement, appraisals, order};
   Growth growth{board, shares, entitlement, appraisals};
-  clearNodes(board);
   for (Queue queue{board, shares, order}; const auto turn = queue.next();) {
     for (const JobId service : turn->services) seatInference(board, shares, entitlement, service);
     keepRequestedCalm(board, turn->jobs);
@@ -69,20 +69,27 @@ Outcome planWith(const Snapshot& snapshot, const PlannerOptions& options, Apprai
   for (const ReplicaRef& replica : lent) board.set(replica, {});
   for (int attempt = 1;; ++attempt) {
     std::optional<Trial> trial{std::in_place, board};
-    // 1. Decide the sizes: wanted inference, then minimums, then growth.
+    // 1. Decide the types, and the sizes: wanted inference, then minimums, then growth.
+    clearNodes(board);
+    const std::vector<TypeChoice> moves = assignTypes(board, order, attempt < attempts);
     Shares shares = firstShares;
     decideSizes(board, shares, appraisals, order);
 
     // 2. Choose the nodes.
     Packing packing = pack(board, empty, order);
     cancelUnusedLoans(board, packing.seating, order);
+    const std::vector<JobId> staying = fruitlessMoves(board, packing.seating, moves);
 
     // 3. Work out the steps that are safe now, or start again with what packing has found.
-    if (trial->keepIf((packing.caps.empty() && packing.choosy.empty()) || attempt == attempts))
+    if (trial->keepIf((packing.caps.empty() && packing.choosy.empty() && staying.empty()) ||
+                      attempt == attempts))
       return {writePlan(board, shares, packing.seating, empty, order),
               lent.empty() ? findNodeToEmpty(board) : std::nullopt};
     trial.reset();
     std::ranges::fill(board.crowded(), 0);
+    for (const JobId job : staying) board.edit(job).keepsType = true;
+    // What else packing has found is true only of a plan with those moves.
+    if (!staying.empty() && attempt == 1) continue;
     for (const auto& [job, workers] : packing.caps) board.edit(job).cap = workers;
     for (const JobId job : packing.choosy) board.edit(job).choosy = true;
   }

@@ -11,7 +11,8 @@ Board::Board(Seating empty, const PlannerOptions& options)
       options_{options},
       states_{snapshot().jobs.size()},
       leaving_{snapshot().nodes.size()},
-      crowded_{snapshot().shapes.size()} {
+      crowded_{snapshot().shapes.size()},
+      spansTypes_{snapshot().jobs.size()} {
   for (const Resident& resident : snapshot().residents) {
     if (resident.terminating) leaving_[resident.node] += snapshot().shapes[resident.shape].request;
   }
@@ -45,6 +46,16 @@ void Board::seatRunning(JobId job) {
   });
 }
 
+Ledger& Board::vacant() {
+  if (vacant_) return *vacant_;
+  vacant_.emplace(snapshot(), Protection::gpu);
+  for (const Resident& resident : snapshot().residents) {
+    if (!resident.terminating && snapshot().shapes[resident.shape].usesGpu())
+      vacant_->commit(resident.shape, resident.node, -1);
+  }
+  return *vacant_;
+}
+
 JobState& Board::edit(JobId job) {
   onUndo([job, before = states_[job], this] { states_[job] = before; });
   return states_[job];
@@ -63,13 +74,13 @@ int Board::floorOf(TaskRef ref) const {
   const bool untouchable = state(ref.job).finishing || !job.blocked.empty() ||
                            (whole.control == Control::subset && !job.preemptible);
   int spared = untouchable ? 0 : disruptionsLeft(ref);
-  if (spared >= whole.count()) return whole.min;
+  if (spared >= whole.count()) return minimum(ref);
   const auto mayGo = [&](ReplicaRef last) {
     return !stays(last) || (!untouchable && !guarded(last)) || spared-- > 0;
   };
   int floor = whole.count();
   while (floor > 0 && mayGo({ref, floor - 1})) --floor;
-  return sizeAtLeast(whole, floor).value_or(floor);
+  return std::max(sizeAtLeast(whole, floor).value_or(floor), minimum(ref));
 }
 
 bool Board::hasMinimum(JobId job) const {
@@ -83,9 +94,18 @@ bool Board::hasMinimum(JobId job) const {
 
 Request Board::queuedRequest(ReplicaRef ref) const {
   Request request = requestOf(ref);
-  if (request.role == Role::inference) request = {.shape = request.shape};
+  if (request.role == Role::inference) request = {.shape = request.shape, .confinement = request.confinement};
   // Replicas above the minimum can be taken back at any time, so they delay no reservation.
   if (ref.index < minimum(ref)) request.until = state(ref.job).backfillsUntil;
+  return request;
+}
+
+Request Board::requestAgain(ReplicaRef ref) const {
+  Request request = queuedRequest(ref);
+  if (request.confinement && gpusOf(ref) > 0) {
+    request.confinement->site.type = snapshot().nodes[at(ref).node].gpuType;
+    request.confinement->accounts = nullptr;
+  }
   return request;
 }
 
@@ -128,6 +148,7 @@ bool Board::canStop(JobId job) const {
 
 void Board::stop(JobId job) {
   forEachTask(snapshot(), job, [&](TaskRef each) { cut({each, 0}, true); });
+  confine(job, {});
 }
 
 bool Board::shrinkBelow(ReplicaRef ref) {
@@ -142,6 +163,8 @@ bool Board::oust(ReplicaRef ref) {
   if (stopsOneByOne(ref)) {
     if (state(ref.job).finishing || (guarded(ref) && disruptionsLeft(ref) == 0)) return false;
     set(ref, {.ousted = true});
+    const auto seated = [&](ReplicaRef other) { return at(other).granted() || at(other).held(); };
+    if (site(ref.job).domain && !anyReplica(ref.job, seated)) confine(ref.job, {});
     return true;
   }
   if (!canStop(ref.job)) return false;

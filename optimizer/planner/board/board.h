@@ -11,7 +11,7 @@
 namespace ebb::optimizer {
 
 /// Why sizing gave a job no more.
-enum class Ceiling { none, maximum, unmeasured, probing, calm, noGain, noRoom };
+enum class Ceiling { none, maximum, unmeasured, probing, calm, sharedGpus, noGain, noRoom };
 
 /// What has been settled about one job, besides its seats.
 struct JobState {
@@ -21,6 +21,10 @@ struct JobState {
   bool still = false;
   /// Packing could not improve on the seats of its minimum, so they are worth a search.
   bool choosy = false;
+  /// A move to another type has been found not to pay.
+  bool keepsType = false;
+  /// The type to try first.
+  std::optional<GpuTypeId> type;
   /// It was admitted around a reservation, and must be gone by this time.
   std::optional<Time> backfillsUntil;
   /// The most workers that sizing may give it.
@@ -53,18 +57,25 @@ class Board : public Seating {
   /// How often no seats could be moved to make room for each shape. It only saves work, and no trial undoes
   /// it.
   Table<ShapeId, int>& crowded() { return crowded_; }
+  /// Likewise, whether each gang is too large for any one type.
+  Table<JobId, std::optional<bool>>& spansTypes() { return spansTypes_; }
+  /// The cluster with no pod that has a GPU. What is committed to it must be taken back.
+  Ledger& vacant();
 
   /// The fewest replicas that the task may be shrunk to.
   int floorOf(TaskRef task) const;
   bool hasMinimum(JobId job) const;
   /// Inference that has to queue asks as training does that is not preemptible.
   Request queuedRequest(ReplicaRef ref) const;
+  /// For another node in place of the one that it has been granted, with the same type of GPU.
+  Request requestAgain(ReplicaRef ref) const;
   /// The rule of their team, if any, against seats for these replicas of one job. None holds against a
   /// running gang that has lost a member.
   std::optional<reason::TeamFull> teamRefusal(std::span<const ReplicaRef> replicas) const;
 
   /// Whether every running pod of the job can be taken off its node.
   bool canStop(JobId job) const;
+  /// It may then start again at any site.
   void stop(JobId job);
   /// False, with nothing changed, if the job may not be shrunk so far.
   bool shrinkBelow(ReplicaRef ref);
@@ -83,6 +94,8 @@ class Board : public Seating {
   Lenders lenders_;
   Table<NodeId, Resources> leaving_;
   Table<ShapeId, int> crowded_;
+  Table<JobId, std::optional<bool>> spansTypes_;
+  std::optional<Ledger> vacant_;
 };
 
 /// Those of `jobs` that `test` takes, in the same order.

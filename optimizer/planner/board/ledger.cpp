@@ -32,6 +32,7 @@ Ledger::Ledger(const Snapshot& snapshot, Protection protection)
       protection_{protection},
       pooled_{protectsOnlyPool(snapshot)},
       hasSpotNodes_{std::ranges::any_of(snapshot.nodes, &Node::spot)},
+      outlooks_{outlooksOf(snapshot)},
       indexes_(4, GpuIndex{snapshot.nodes.size()}),
       affinity_{snapshot},
       protectors_{protection == Protection::node ? findProtectors(snapshot)
@@ -57,12 +58,7 @@ Ledger::Ledger(const Snapshot& snapshot, Protection protection)
     usual_.*kind = usualWithAGpu(snapshot, largestNodeGpus_, kind);
   const auto nameOf = [&](NodeId node) -> const std::string& { return snapshot.nodes[node].name; };
   if (!std::ranges::is_sorted(byName_, {}, nameOf)) std::ranges::sort(byName_, {}, nameOf);
-  std::map<const NodeRule*, Outlook> byRule;
-  for (const Shape& shape : snapshot.shapes) {
-    const auto [known, isNew] = byRule.try_emplace(shape.nodes.get());
-    if (isNew) known->second = outlookOf(shape.nodes.get());
-    outlooks_.add(known->second);
-  }
+  sites_ = SiteIndex{snapshot, byName_};
   for (std::uint32_t rank = 0; rank < byName_.size(); ++rank) {
     const Node& node = snapshot.nodes[byName_[rank]];
     accounts_[byName_[rank]].rank = rank;
@@ -75,16 +71,28 @@ Ledger::Ledger(const Snapshot& snapshot, Protection protection)
   }
 }
 
-Ledger::Outlook Ledger::outlookOf(const NodeRule* rule) const {
-  Outlook outlook;
-  if (rule != nullptr && !rule->preference.empty())
-    outlook.bestPreference = *std::max_element(rule->preference.begin(), rule->preference.end());
-  for (const NodeId node : accounts_.ids()) {
-    const Account& account = accounts_[node];
-    if (account.lost || account.draining || (rule != nullptr && rule->refusal[node] != 0)) continue;
-    outlook.largestNodeGpus = std::max(outlook.largestNodeGpus, room(node, Room::free).gpus);
+std::shared_ptr<const Ledger::Outlooks> Ledger::outlooksOf(const Snapshot& snapshot) {
+  auto outlooks = std::make_shared<Outlooks>();
+  std::map<const NodeRule*, std::size_t> byRule;
+  for (const Shape& shape : snapshot.shapes) {
+    const NodeRule* rule = shape.nodes.get();
+    const auto [known, isNew] = byRule.try_emplace(rule, outlooks->all.size());
+    outlooks->first.add(known->second);
+    if (!isNew) continue;
+    outlooks->all.resize(known->second + 1 + snapshot.gpuTypes.size());
+    for (const NodeId id : snapshot.nodes.ids()) {
+      const Node& node = snapshot.nodes[id];
+      if (rule != nullptr && rule->refusal[id] != 0) continue;
+      const int preference = rule != nullptr && !rule->preference.empty() ? rule->preference[id] : 0;
+      const std::int64_t gpus = node.lost || node.draining ? 0 : node.allocatable.gpus;
+      for (const std::size_t at : {known->second, known->second + 1 + node.gpuType.value}) {
+        Outlook& best = outlooks->all[at];
+        best = {std::max(best.bestPreference, preference), std::max(best.largestNodeGpus, gpus),
+                best.gpus + gpus};
+      }
+    }
   }
-  return outlook;
+  return outlooks;
 }
 
 void Ledger::take(Room room, NodeId node, const Resources& request, int pods) {
@@ -95,8 +103,9 @@ void Ledger::take(Room room, NodeId node, const Resources& request, int pods) {
   for (int i = 0; i > pods; --i) left += request;
   if (left.gpus == before) return;
   indexes_[slot(room, account.pool)].move(account.rank, before, left.gpus);
-  if (room == Room::free)
-    freeGpus_ += std::max<std::int64_t>(left.gpus, 0) - std::max<std::int64_t>(before, 0);
+  const std::int64_t gained = std::max<std::int64_t>(left.gpus, 0) - std::max<std::int64_t>(before, 0);
+  sites_.add(room, node, gained);
+  if (room == Room::free) freeGpus_ += gained;
 }
 
 void Ledger::commit(ShapeId shape, NodeId node, int pods, bool terminating) {
@@ -136,10 +145,17 @@ std::optional<Refusal> Ledger::barrier(const Request& request, NodeId node) cons
   const Shape& shape = snapshot_->shapes[request.shape];
   if (shape.nodes && shape.nodes->refusal[node] != 0)
     return Refusal{Cause::rule, shape.nodes->refusal[node] - 1U};
+  if (const auto fault = request.confinement ? request.confinement->faultOf(*snapshot_, node) : std::nullopt)
+    return Refusal{Cause::site, static_cast<std::size_t>(*fault)};
+  const Account& facts = accounts_[node];
+  if (facts.lacksDevices && !facts.lost && shape.request.hasDevices()) return Refusal{Cause::devices};
+  return closure(request, node);
+}
+
+std::optional<Refusal> Ledger::closure(const Request& request, NodeId node) const {
   const Account& facts = accounts_[node];
   if (facts.lost) return Refusal{Cause::lost};
   if (facts.rejectsPods) return Refusal{Cause::rejecting};
-  if (facts.lacksDevices && shape.request.hasDevices()) return Refusal{Cause::devices};
   if (request.role == Role::inference) return std::nullopt;
   if (facts.draining && request.avoidsDrains) return Refusal{Cause::draining};
   if (protectors_[node] || facts.closed) return Refusal{Cause::protection};
@@ -167,6 +183,8 @@ std::string Ledger::describe(const Refusal& refusal, const Shape& shape) const {
   switch (refusal.cause) {
     case Cause::rule:
       return shape.nodes->reasons[refusal.detail];
+    case Cause::site:
+      return optimizer::describe(static_cast<Confinement::Fault>(refusal.detail));
     case Cause::lost:
       return "not ready";
     case Cause::rejecting:

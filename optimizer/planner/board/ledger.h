@@ -10,16 +10,9 @@
 #include "optimizer/model/options.h"
 #include "optimizer/model/plan.h"
 #include "optimizer/model/protection.h"
-#include "optimizer/planner/board/gpu_index.h"
+#include "optimizer/planner/board/confinement.h"
 
 namespace ebb::optimizer {
-
-/// A node's resources are committed, held or spare. Held resources are in use by pods that may give them up.
-enum class Room {
-  spare,
-  /// Spare or held.
-  free,
-};
 
 /// A replica in search of a node.
 struct Request {
@@ -32,11 +25,14 @@ struct Request {
   bool avoidsDrains = false;
   /// Its job would not outlive it, so it goes to a spot node only if no other has room.
   bool avoidsSpot = false;
+  /// Unset where all nodes are alike to its job.
+  std::optional<Confinement> confinement;
 };
 
 struct Refusal {
   enum class Cause {
     rule,
+    site,
     lost,
     rejecting,
     devices,
@@ -48,7 +44,7 @@ struct Refusal {
     reservation
   };
   Cause cause = Cause::rule;
-  /// Which reason of the rule, which resource, or which term.
+  /// Which reason of the rule, which fault, which resource, or which term.
   std::size_t detail = 0;
   auto operator<=>(const Refusal&) const = default;
 };
@@ -56,6 +52,13 @@ struct Refusal {
 /// The room on every node as a plan is drawn up, and who may use it. The snapshot must outlive it.
 class Ledger {
  public:
+  /// The best that some nodes offer a shape. Of those that its own rules allow, and that are in service.
+  struct Outlook {
+    int bestPreference = 0;
+    std::int64_t largestNodeGpus = 0;
+    std::int64_t gpus = 0;
+  };
+
   /// Starts with the residents that are staying committed, and nothing else.
   Ledger(const Snapshot& snapshot, Protection protection);
 
@@ -85,16 +88,19 @@ class Ledger {
   std::int64_t freeGpus() const { return freeGpus_; }
   const Resources& total() const { return total_; }
   std::int64_t largestNodeGpus() const { return largestNodeGpus_; }
-  /// Among the nodes that the shape's own rules allow, and that are in service.
-  std::int64_t largestNodeGpus(ShapeId shape) const { return outlooks_[shape].largestNodeGpus; }
+  const Outlook& outlook(ShapeId shape) const { return outlooks_->all[outlooks_->first[shape]]; }
+  const Outlook& outlook(ShapeId shape, GpuTypeId type) const {
+    return outlooks_->all[outlooks_->first[shape] + 1 + type.value];
+  }
+  const SiteIndex& sites() const { return sites_; }
   const Affinity& affinity() const { return affinity_; }
-  /// No node has a higher `NodeRule::preference` for the shape.
-  int bestPreference(ShapeId shape) const { return outlooks_[shape].bestPreference; }
   /// In order of name.
   const std::vector<NodeId>& nodes() const { return byName_; }
 
   /// What refuses the request whatever else runs on the node.
   std::optional<Refusal> barrier(const Request& request, NodeId node) const;
+  /// The part of that which does not depend on the shape.
+  std::optional<Refusal> closure(const Request& request, NodeId node) const;
   std::optional<Refusal> refusal(const Request& request, NodeId node, Room room) const;
   bool fits(const Request& request, NodeId node, Room room) const { return !refusal(request, node, room); }
   /// Whether a pod that already runs on the node can be committed there.
@@ -102,9 +108,10 @@ class Ledger {
 
   /// The first node by name, in the pool or outside it, at this level of GPUs in `room`, that `accept` takes.
   template <typename Accept>
-  std::optional<NodeId> find(Room room, bool pool, int level, const Accept& accept) const {
+  std::optional<NodeId> find(Room room, bool pool, int level, GpuIndex::Masks masks,
+                             const Accept& accept) const {
     const auto rank =
-        indexes_[slot(room, pool)].find(level, [&](std::uint32_t r) { return accept(byName_[r]); });
+        indexes_[slot(room, pool)].find(level, masks, [&](std::uint32_t r) { return accept(byName_[r]); });
     return rank ? std::optional{byName_[*rank]} : std::nullopt;
   }
 
@@ -128,13 +135,13 @@ class Ledger {
     bool rejectsPods = false;
     std::optional<Time> reservedFrom;
   };
-  /// The best that the nodes offer a shape.
-  struct Outlook {
-    int bestPreference = 0;
-    std::int64_t largestNodeGpus = 0;
+  /// For each node rule, that of all nodes and then each type's.
+  struct Outlooks {
+    std::vector<Outlook> all;
+    Table<ShapeId, std::size_t> first;
   };
 
-  Outlook outlookOf(const NodeRule* rule) const;
+  static std::shared_ptr<const Outlooks> outlooksOf(const Snapshot& snapshot);
   static int slot(Room room, bool pool) { return static_cast<int>(room) * 2 + (pool ? 1 : 0); }
   void take(Room room, NodeId node, const Resources& request, int pods);
 
@@ -144,8 +151,9 @@ class Ledger {
   bool hasSpotNodes_;
   std::vector<NodeId> byName_;
   Table<NodeId, Account> accounts_;
-  Table<ShapeId, Outlook> outlooks_;
+  std::shared_ptr<const Outlooks> outlooks_;
   std::vector<GpuIndex> indexes_;
+  SiteIndex sites_;
   Resources total_;
   std::int64_t freeGpus_ = 0;
   std::int64_t largestNodeGpus_ = 0;

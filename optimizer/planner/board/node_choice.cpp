@@ -22,7 +22,11 @@ class Search {
         wish_{wish},
         pool_{pool},
         room_{room},
-        top_{GpuIndex::levelOf(ledger.largestNodeGpus())} {}
+        top_{GpuIndex::levelOf(ledger.largestNodeGpus())} {
+    if (const auto& confined = request.confinement)
+      masks_ = ledger.sites().masksOf(
+          {confined->site.type, confined->within ? confined->within : confined->site.domain});
+  }
 
   std::optional<Candidate> best() {
     if (!shape_.attractions.empty() || (shape_.nodes && !shape_.nodes->preference.empty())) findPreference();
@@ -53,10 +57,10 @@ class Search {
       const long long preference = preferenceFor(shape_, ledger_, node);
       if (preference <= preference_ || !fits(node)) return false;
       preference_ = preference;
-      return shape_.attractions.empty() && preference == ledger_.bestPreference(request_.shape);
+      return shape_.attractions.empty() && preference == ledger_.outlook(request_.shape).bestPreference;
     };
     for (int level = GpuIndex::levelOf(shape_.request.gpus); level <= top_; ++level) {
-      if (ledger_.find(room_, pool_, level, isUnbeatable)) return;
+      if (ledger_.find(room_, pool_, level, masks_, isUnbeatable)) return;
     }
   }
 
@@ -81,7 +85,7 @@ class Search {
     };
     const std::int64_t gpus = std::int64_t{GpuIndex::levelOf(shape_.request.gpus)} * wish_.replicas;
     for (int level = GpuIndex::levelOf(gpus); level <= top_; ++level) {
-      if (const auto node = ledger_.find(room_, pool_, level, takesAll))
+      if (const auto node = ledger_.find(room_, pool_, level, masks_, takesAll))
         return seen > compared ? first : node;
     }
     return first;
@@ -90,7 +94,7 @@ class Search {
   std::optional<NodeId> emptiest() const {
     if (wish_.replicas == 1) return std::nullopt;
     for (int level = top_; level >= GpuIndex::levelOf(shape_.request.gpus); --level) {
-      if (const auto node = ledger_.find(room_, pool_, level, [&](NodeId n) { return accepts(n); }))
+      if (const auto node = ledger_.find(room_, pool_, level, masks_, [&](NodeId n) { return accepts(n); }))
         return node;
     }
     return std::nullopt;
@@ -103,6 +107,7 @@ class Search {
   bool pool_;
   Room room_;
   int top_;
+  GpuIndex::Masks masks_{};
   std::optional<long long> preference_;
 };
 

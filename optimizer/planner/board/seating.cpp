@@ -31,6 +31,9 @@ Seating::Seating(const Snapshot& snapshot, Protection protection)
   for (const Job& job : snapshot.jobs) {
     firstRow_.add(static_cast<std::uint32_t>(rows_.size()));
     const bool elastic = isResizable(job);
+    const bool confined = snapshot.gpuTypes.size() > 1 || snapshot.gpuTypes[{}].shares > 1 ||
+                          !snapshot.levels.empty() || !job.site.fewestWorkers.empty();
+    sites_.add(siteOfPods(snapshot, job));
     for (const Task& task : job.tasks) {
       Row& row = rows_.emplace_back(Row{.task = &task,
                                         .first = static_cast<std::uint32_t>(slots_.size()),
@@ -51,7 +54,8 @@ Seating::Seating(const Snapshot& snapshot, Protection protection)
                                         .charged = !task.charges.empty(),
                                         .prepaid = job.lending && !snapshot.teams.empty(),
                                         .ofElasticJob = elastic,
-                                        .leavesDrains = leavesDrains(job)});
+                                        .leavesDrains = leavesDrains(job),
+                                        .confined = confined});
       for (const Replica& replica : task.replicas) {
         const bool guarded = row.budgeted && replica.node && !replica.outsideBudget;
         slots_.push_back(
@@ -63,6 +67,44 @@ Seating::Seating(const Snapshot& snapshot, Protection protection)
     }
   }
   firstRow_.add(static_cast<std::uint32_t>(rows_.size()));
+}
+
+Request Seating::requestAt(ReplicaRef ref, const Site& site) const {
+  const Row& row = rowOf(ref);
+  Request request{.shape = shapeOf(ref),
+                  .role = row.serves ? Role::inference : Role::training,
+                  .preemptible = row.preemptible,
+                  .avoidsDrains = row.leavesDrains,
+                  .avoidsSpot = ref.index == 0 && row.ofElasticJob && ledger_.hasSpotNodes()};
+  if (!row.confined) return request;
+  const Job& job = snapshot_->jobs[ref.job];
+  Confinement& confinement = request.confinement.emplace();
+  if (!row.task->outsideTopology) {
+    confinement.level = job.site.required;
+    confinement.site.domain = site.domain;
+  }
+  if (gpusOf(ref) == 0) return request;
+  confinement.site.type = site.type;
+  confinement.rules = &job.site;
+  confinement.workers = std::max(minimum({ref.job, taskOf(job, TaskKind::worker).value_or(0)}), 1);
+  confinement.wholeGpus = !row.serves && ref.index >= row.minimum;
+  // A running gang that has lost a member is not held to a guarantee that it has passed already.
+  if (teams_.guaranteesTypes() && isFirm(ref) && !(job.gang && row.bound > 0 && ref.index < row.minimum)) {
+    confinement.accounts = &teams_;
+    confinement.team = teams_.of(ref.job);
+    confinement.firmGpus = chargeOf(ref);
+  }
+  return request;
+}
+
+void Seating::confine(JobId job, Site site) {
+  if (site == sites_[job]) return;
+  onUndo([job, before = std::exchange(sites_[job], site), this] { sites_[job] = before; });
+}
+
+void Seating::raiseMinimum(TaskRef ref, int replicas) {
+  int& minimum = rows_[firstRow_[ref.job] + ref.task].minimum;
+  if (replicas > minimum) onUndo([&minimum, before = std::exchange(minimum, replicas)] { minimum = before; });
 }
 
 int Seating::disruptionsLeft(TaskRef ref) const {
@@ -120,7 +162,7 @@ void Seating::account(ReplicaRef ref, Row& row, const Slot& slot, int sign) {
   if (!slot.occupies()) return;
   if (seat.granted()) ledger_.commit(slot.shape, seat.node, sign);
   if (seat.granted())
-    teams_.charge(teams_.of(ref.job),
+    teams_.charge(teams_.of(ref.job), seat.node,
                   sign * (row.prepaid ? chargeOf(ref) : snapshot_->shapes[slot.shape].request.gpus),
                   ref.index < row.firmBelow);
   if (seat.held()) ledger_.hold(slot.shape, seat.node, sign);
@@ -147,7 +189,8 @@ void Seating::replace(ReplicaRef ref, Seat seat) {
       !row.serves && !row.charged) {
     slot.seat = seat;
     ++row.size;
-    teams_.charge(teams_.of(ref.job), snapshot_->shapes[slot.shape].request.gpus, ref.index < row.firmBelow);
+    teams_.charge(teams_.of(ref.job), seat.node, snapshot_->shapes[slot.shape].request.gpus,
+                  ref.index < row.firmBelow);
     return ledger_.commitHeld(slot.shape, seat.node, 1);
   }
   account(ref, row, slot, -1);

@@ -109,13 +109,18 @@ class Seating {
   bool guarded(ReplicaRef ref) const { return slotOf(ref).guarded; }
   /// Where the replica's pod is bound now.
   std::optional<NodeId> boundNode(ReplicaRef ref) const { return slotOf(ref).bound; }
-  Request requestOf(ReplicaRef ref) const {
-    const Row& row = rowOf(ref);
-    return {.shape = shapeOf(ref),
-            .role = row.serves ? Role::inference : Role::training,
-            .preemptible = row.preemptible,
-            .avoidsDrains = row.leavesDrains,
-            .avoidsSpot = ref.index == 0 && row.ofElasticJob && ledger_.hasSpotNodes()};
+  Request requestOf(ReplicaRef ref) const { return requestAt(ref, site(ref.job)); }
+  /// As if its job were confined to that site.
+  Request requestAt(ReplicaRef ref, const Site& site) const;
+  /// False if all nodes are alike to its job.
+  bool isConfined(TaskRef ref) const { return rowOf(ref).confined; }
+  /// Where the job's next seats must be. At first, where its pods are.
+  const Site& site(JobId job) const { return sites_[job]; }
+  /// The type by which the job is valued.
+  GpuTypeId typeOf(JobId job) const { return site(job).type.value_or(GpuTypeId{}); }
+  /// Whether the replica is among those of its job that are kept within one domain, if they can be.
+  bool keepsClose(ReplicaRef ref, const SiteRules& rules) const {
+    return rules.required || rules.preferred ? !task(ref).outsideTopology : gpusOf(ref) > 0;
   }
 
   Seat at(ReplicaRef ref) const { return slotOf(ref).seat; }
@@ -150,6 +155,10 @@ class Seating {
   void grant(ReplicaRef ref, NodeId node) { set(ref, {Seat::State::granted, at(ref).ousted, node}); }
   /// Grants the best node for a training replica, the first of `replicas` that the task is about to place.
   bool place(ReplicaRef ref, const Request& request, int replicas, bool packOverHeld);
+
+  void confine(JobId job, Site site);
+  /// For a type whose memory needs more workers.
+  void raiseMinimum(TaskRef ref, int replicas);
 
   void protect(NodeId node, int priority);
   /// Keeps the nodes' GPUs for a job that can start at `start`.
@@ -210,6 +219,7 @@ class Seating {
     bool prepaid = false;
     bool ofElasticJob = false;
     bool leavesDrains = false;
+    bool confined = false;
 
     /// Of a replica that growth adds.
     ShapeId shapeAt(int index) const {
@@ -241,6 +251,7 @@ class Seating {
   Table<JobId, std::uint32_t> firstRow_;
   std::vector<Row> rows_;
   std::vector<Slot> slots_;
+  Table<JobId, Site> sites_;
   Table<JobId, boost::container::small_vector<NodeId, 2>> homes_;
   Table<NodeId, boost::container::small_vector<ReplicaRef, 8>> occupants_;
   Table<NodeId, int> newcomers_;

@@ -23,8 +23,14 @@ class TeamAccounts {
     /// What it may have in the present turn.
     std::int64_t allowance = unlimited;
   };
+  struct TypeAccount {
+    std::int64_t gpus = 0;
+    std::int64_t firm = 0;
+    std::int64_t guaranteed = 0;
+  };
 
-  /// Starts with other schedulers' pods, and with the whole declared count of each service that runs.
+  /// The snapshot must outlive it. Starts with other schedulers' pods, and with the whole declared count of
+  /// each service that runs.
   explicit TeamAccounts(const Snapshot& snapshot);
 
   TeamId of(JobId job) const { return teamOf_[job]; }
@@ -33,16 +39,31 @@ class TeamAccounts {
   /// The rule, if any, against so many more GPUs, `firm` of them for good.
   std::optional<reason::TeamFull> refusal(TeamId team, std::int64_t gpus, std::int64_t firm) const;
 
-  void charge(TeamId team, std::int64_t gpus, bool firm);
+  /// Whether any team is guaranteed GPUs of a type. Only then is there an account for each type.
+  bool guaranteesTypes() const { return !byType_.empty(); }
+  const TypeAccount& on(TeamId team, GpuTypeId type) const { return byType_[team][type]; }
+  /// Whether so many more firm GPUs would leave the other teams what they are guaranteed of the type.
+  bool allowsFirm(TeamId team, GpuTypeId type, std::int64_t gpus) const;
+
+  /// Shares of a GPU count for nothing. What has no node yet is of no type.
+  void charge(TeamId team, std::optional<NodeId> node, std::int64_t gpus, bool firm);
   void allow(TeamId team, std::int64_t gpus) { accounts_[team].allowance = gpus; }
 
  private:
   void readTeams(const Snapshot& snapshot);
+  void readTypeGuarantees(const Snapshot& snapshot);
 
+  const Snapshot* snapshot_;
+  bool hasSharedGpus_;
   Table<JobId, TeamId> teamOf_;
   Table<TeamId, Account> accounts_;
   /// The GPUs that are guaranteed to nobody, less those that firm work has taken.
   std::int64_t unguaranteed_ = unlimited;
+  Table<TeamId, Table<GpuTypeId, TypeAccount>> byType_;
+  Table<GpuTypeId, std::int64_t> unguaranteedByType_;
 };
+
+/// What the node adds to the GPUs that teams share.
+std::int64_t wholeGpusOf(const Snapshot& snapshot, const Node& node);
 
 }  // namespace ebb::optimizer

@@ -16,6 +16,7 @@ class Appraisals {
     int workers = 0;
     int nodes = 0;
     bool movable = false;
+    GpuTypeId type;
 
     bool operator==(const Weighing&) const = default;
   };

@@ -21,6 +21,10 @@ std::int64_t grantedGpus(const Board& board, JobId job) {
   return gpus;
 }
 
+bool runsFirmly(const Board& board, JobId job) {
+  return board.anyTask(job, [&](TaskRef task) { return board.isFirm({task, 0}) && board.bound(task) > 0; });
+}
+
 /// How many of the `needed` GPUs one stop would free. Costs are shared among these, so that one job of the
 /// right size stops, and not many small ones.
 double usefulGpus(const Board& board, JobId job, std::int64_t needed) {
@@ -142,8 +146,7 @@ void Entitlement::addBorrower(JobId id, JobId claimant, std::int64_t needed, boo
   Victim terms{.replica = {{id}}, .why = {Cause::team, claimant}, .priority = job.priority};
   terms.teamKeeps = keeps(team, guaranteed);
   addShrinks(terms, victims);
-  if (board_.anyTask(id, [&](TaskRef task) { return board_.isFirm({task, 0}) && board_.bound(task) > 0; }))
-    return;
+  if (runsFirmly(board_, id)) return;
 
   // A job that is much larger than what its team has too much first runs for a while, unless a guarantee
   // waits.
@@ -187,6 +190,24 @@ std::vector<Victim> Entitlement::toTakeBack(JobId claimant, std::int64_t gpus, b
           (shares_.declared() || job.priority <= snapshot_.jobs[claimant].priority))
         addBorrower(id, claimant, gpus, guaranteed, victims);
     }
+  }
+  return victims;
+}
+
+std::vector<Victim> Entitlement::toTakeBack(JobId claimant, std::int64_t gpus, GpuTypeId type) const {
+  std::vector<Victim> victims;
+  for (const JobId id : order_) {
+    const Job& job = snapshot_.jobs[id];
+    const TeamId team = board_.teams().of(id);
+    const auto& account = board_.teams().on(team, type);
+    if (job.role != Role::training || team == board_.teams().of(claimant) ||
+        account.gpus <= account.guaranteed || board_.site(id).type.value_or(type) != type)
+      continue;
+    Victim terms{
+        .replica = {{id}}, .why = {Cause::team, claimant}, .rank = Rank::borrowed, .priority = job.priority};
+    addShrinks(terms, victims);
+    terms.cost = stoppingCost(board_, id) / usefulGpus(board_, id, gpus);
+    if (!runsFirmly(board_, id)) addStops(terms, victims);
   }
   return victims;
 }

@@ -40,6 +40,8 @@ struct Victim {
 ///                         and is far less urgent; with Teams, growth too
 ///   a team within its     other teams above their share, or for a guarantee above their guarantee:
 ///     share               growth, then preemptible jobs
+///   a team within its     other teams that have more of that type than they are guaranteed, in the same
+///     guarantee of a type order
 ///   a large pod           own: preemptible jobs of smaller pods, which move; with Teams that contend,
 ///                         only within its guarantee
 ///   inference, on a node  preemptible training of no higher priority, then own services of a lower one
@@ -57,6 +59,7 @@ class Entitlement {
   /// that borrows most, until there are `enough` victims.
   std::vector<Victim> toTakeBack(JobId claimant, std::int64_t gpus, bool guaranteed,
                                  std::size_t enough) const;
+  std::vector<Victim> toTakeBack(JobId claimant, std::int64_t gpus, GpuTypeId type) const;
   std::vector<Victim> toPack(JobId claimant, std::int64_t podGpus) const;
   std::vector<Victim> toServe(JobId claimant, NodeId node) const;
   std::vector<Victim> toMakeWay(const Outsider& outsider) const;

@@ -55,7 +55,7 @@ Ladder::Ladder(const Board& board, Appraisals& appraisals, JobId id)
   points_.reserve(std::clamp(maxWorkers_ - workers_->min + 1, 1, denseSizes));
   for (std::optional size = workers_->min; size && *size <= maxWorkers_;) {
     const auto layouts = layouts_.at(*size, fixedServers);
-    const Appraisals::Weighing weighing{*size, layouts.front().size.nodes, layouts.size() > 1};
+    const Appraisals::Weighing weighing{*size, layouts.front().size.nodes, layouts.size() > 1, type()};
     points_.push_back({*size, appraisals.value(id, points_.size(), weighing,
                                                [&] { return valueAt(*size, fixedServers); })});
     int next = *size + (*size < denseSizes ? 1 : *size / 32);
@@ -83,6 +83,7 @@ void Ladder::reopen(const Board& board, JobId id) {
   // It would not use what it won, so nobody must lose to it.
   if (forecast.probe && forecast.probe->workers <= valuation_.current().workers)
     limit(valuation_.current().workers, Ceiling::probing);
+  if (board.snapshot().gpuTypes[type()].shares > 1) limit(valuation_.current().workers, Ceiling::sharedGpus);
   if (const auto cap = board.state(id).cap) limit(*cap, Ceiling::noRoom);
 }
 
@@ -105,7 +106,7 @@ std::optional<Rung> Ladder::nextWorkers(Size from) const {
   for (; point != points_.end() && point->workers <= maxWorkers_; ++point) {
     const double gain = (point->value - base) / ((point->workers - from.workers) * workerCost_);
     if (gains(base, point->value) && (!best || gain > best->gain))
-      best = Rung{{point->workers, from.ps}, gain};
+      best = Rung{{point->workers, from.ps, 1, from.type}, gain};
   }
   return best;
 }
@@ -122,7 +123,7 @@ std::optional<Rung> Ladder::nextWorkersOrServers(Size from) const {
       if (!gains(base, value)) continue;
       const double gain =
           (value - base) / ((workers - from.workers) * workerCost_ + (ps - from.ps) * serverCost_);
-      if (!best || gain > best->gain) best = Rung{{workers, ps}, gain};
+      if (!best || gain > best->gain) best = Rung{{workers, ps, 1, from.type}, gain};
     }
   }
   return best;

@@ -22,6 +22,7 @@ class Ladder {
   /// For a job that has its minimum.
   Ladder(const Board& board, Appraisals& appraisals, JobId job);
 
+  GpuTypeId type() const { return layouts_.type(); }
   /// Forgets the sizes that were ruled out for lack of room.
   void reopen(const Board& board, JobId job);
 

@@ -14,11 +14,13 @@ struct JobLayout {
   bool moves = false;
 };
 
-/// The few good ways to lay a job out, at each size. The only estimate of the nodes that workers span.
+/// The few good ways to lay a job out on its type, at each size. The only estimate of the nodes that workers
+/// span.
 class Layouts {
  public:
   Layouts(const Board& board, JobId job);
 
+  GpuTypeId type() const { return type_; }
   /// First with its running workers where they are. Then, if they can be gathered on one node, so.
   boost::container::small_vector<JobLayout, 2> at(int workers, int ps) const;
 
@@ -27,12 +29,16 @@ class Layouts {
   boost::container::small_vector<int, 8> nodesKept_;
   /// How many more workers those nodes take, and how many an empty node takes.
   std::int64_t roomAtHome_ = 0;
+  GpuTypeId type_;
   int perNode_ = 1;
   bool movable_ = false;
 };
 
-/// The size, on as few of the nodes that the job may use as would hold it if they were empty.
+/// The size, on as few of the nodes of its type that the job may use as would hold it if they were empty.
 Size tightest(const Seating& seating, JobId job, Size size);
+
+/// The size of the seats that `seating` has granted the job, on the type that `board` has chosen.
+Size sizeOn(const Board& board, const Seating& seating, JobId job);
 
 Valuation valuationOf(const Board& board, JobId job);
 

@@ -21,8 +21,8 @@ std::int64_t demandOf(const Board& board, JobId id) {
     const int supported = task.kind == TaskKind::worker ? job.forecast.maxWorkers : task.max;
     const int replicas = std::min(task.max, std::max({supported, task.min, task.count()}));
     gpus += (job.lending ? std::max(job.lending->declared, task.count()) : replicas) * shape.request.gpus;
-    return !runs &&
-           (!shape.blocked.empty() || shape.request.gpus > board.ledger().largestNodeGpus(task.shape));
+    return !runs && (!shape.blocked.empty() ||
+                     shape.request.gpus > board.ledger().outlook(task.shape).largestNodeGpus);
   });
   const bool tooLarge = job.gang && gpusAtMinimum(board.snapshot(), job) > board.ledger().total().gpus;
   return hopeless || (!runs && (tooLarge || !job.blocked.empty())) ? 0 : gpus;
@@ -34,6 +34,7 @@ std::int64_t gpusToShare(const Board& board, const std::set<const NodeRule*>& ru
   std::int64_t gpus = 0;
   for (const NodeId node : snapshot.nodes.ids()) {
     const Node& facts = snapshot.nodes[node];
+    if (snapshot.gpuTypes[facts.gpuType].shares > 1) continue;
     const auto allows = [&](const NodeRule* rule) { return rule == nullptr || rule->refusal[node] == 0; };
     const bool open = !facts.lost && !facts.closed && !board.ledger().protectors()[node] &&
                       std::ranges::any_of(rules, allows);

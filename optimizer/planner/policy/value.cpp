@@ -59,9 +59,14 @@ Valuation::Valuation(const Snapshot& snapshot, const Job& job, Policy policy, in
       policy_{policy},
       perNode_{perNode},
       current_{currentSize(snapshot, job)},
-      smallest_{smallestSize(job).workers},
-      baseSpeed_{job.forecast.at(smallestSize(job)).speed()},
       horizon_{horizonOf(snapshot, job)} {
+  Size smallest = smallestSize(job);
+  smallest_ = smallest.workers;
+  baseSpeed_ = job.forecast.at(smallest).speed();
+  for (const GpuTypeId type : job.forecast.byType.ids()) {
+    smallest.type = type;
+    paces_.push_back(job.forecast.at(smallest).speed() / baseSpeed_);
+  }
   const auto gpus = static_cast<double>(std::max<std::int64_t>(gpusAtMinimum(snapshot, job), 1));
   const double work = std::max(job.forecast.remainingSteps / baseSpeed_ * gpus, 1.0);
   const double owedBonus = 1 + fairness * job.recent.owed / (work + patience.count());
@@ -80,13 +85,16 @@ double Valuation::at(Size size, bool moves) const {
   const double speed = forecast.at(size).speed();
   const Seconds remaining{forecast.remainingSteps / speed};
   if (policy_ == Policy::optimus) return -remaining.count();
-  const bool restarts = moves || size.workers != current_.workers || size.ps != current_.ps;
+  const bool restarts =
+      moves || size.workers != current_.workers || size.ps != current_.ps || size.type != current_.type;
   const Seconds span = std::min(remaining, horizon_);
   const Seconds lost =
       restarts ? restartsForASize * forecast.restart + pauseFor(*job_, current_, size) : Seconds{0};
   const double useful = lost > Seconds{0} ? span / (span + lost) : 1;
-  const double doubted =
-      forecast.margin * std::max(size.workers - std::max(forecast.declaredWorkers, smallest_), 0) / smallest_;
+  const double pace = paces_.empty() ? 1 : paces_[size.type.value];
+  const double doubted = pace * forecast.margin *
+                         std::max(size.workers - std::max(forecast.declaredWorkers, smallest_), 0) /
+                         smallest_;
   return weight_ * (std::pow(speed / baseSpeed_ * useful, speedupExponent) - doubted);
 }
 

@@ -3,6 +3,8 @@
 #include <limits>
 #include <optional>
 
+#include <boost/container/small_vector.hpp>
+
 #include "optimizer/model/options.h"
 #include "optimizer/model/plan.h"
 
@@ -15,7 +17,8 @@ namespace ebb::optimizer {
 ///   declared)
 ///
 /// Here `weight` is remaining work to the power of -0.4, raised by waiting and by what the job is owed, and
-/// `h` is how long the size is expected to last. The current size needs no restart.
+/// `h` is how long the size is expected to last. The current size needs no restart. The speedup is over the
+/// smallest size on the job's fastest type.
 class Valuation {
  public:
   /// Optimus knows nothing of placement, and takes every size to be on the fewest nodes of `perNode` workers.
@@ -33,10 +36,12 @@ class Valuation {
   Policy policy_;
   int perNode_;
   Size current_;
-  int smallest_;
+  int smallest_ = 1;
   /// Optimus sees no gain beyond the first size that the next does not beat.
   int peak_ = std::numeric_limits<int>::max();
-  double baseSpeed_;
+  double baseSpeed_ = 1;
+  /// By type, the speed of the smallest size over that on the fastest type.
+  boost::container::small_vector<double, 4> paces_;
   Seconds horizon_;
   double weight_;
 };

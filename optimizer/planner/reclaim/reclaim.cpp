@@ -19,10 +19,19 @@ bool isSeated(const Seating& seating, ReplicaRef ref) {
   return seating.at(ref).granted() || seating.at(ref).held();
 }
 
+/// Whether the seat is of a type of which its team has no more than it is guaranteed.
+bool isGuaranteedType(const Board& board, ReplicaRef ref) {
+  if (!board.teams().guaranteesTypes() || board.gpusOf(ref) == 0) return false;
+  const auto& account =
+      board.teams().on(board.teams().of(ref.job), board.snapshot().nodes[board.at(ref).node].gpuType);
+  return account.guaranteed > 0 && account.gpus <= account.guaranteed;
+}
+
 bool remove(Board& board, const Victim& victim) {
   const JobId job = victim.replica.job;
   if (board.teams()[board.teams().of(job)].gpus <= victim.teamKeeps || !isSeated(board, victim.replica))
     return false;
+  if (victim.why.cause == Displacement::Cause::team && isGuaranteedType(board, victim.replica)) return false;
   if (victim.way == Victim::Way::oust) return board.oust(victim.replica);
   if (victim.way == Victim::Way::shrink) return board.shrinkBelow(victim.replica);
   if (!board.canStop(job)) return false;
@@ -171,6 +180,12 @@ std::optional<std::vector<Victim>> takeBack(Board& board, const Shares& shares,
   }
   board.allow(team, account.allowance);
   return victims;
+}
+
+bool isWithinGuarantee(const Board& board, JobId job, GpuTypeId type, std::int64_t gpus) {
+  if (!board.teams().guaranteesTypes() || gpus == 0) return false;
+  const auto& account = board.teams().on(board.teams().of(job), type);
+  return account.gpus + gpus <= account.guaranteed;
 }
 
 RoomWithout::RoomWithout(const Board& board, Room room, const std::function<bool(ReplicaRef)>& goes)

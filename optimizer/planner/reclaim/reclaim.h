@@ -26,6 +26,9 @@ std::optional<std::vector<Victim>> takeBack(Board& board, const Shares& shares,
                                             const Entitlement& entitlement, JobId job, std::int64_t gpus,
                                             Claim claim);
 
+/// Whether `gpus` more of the type are guaranteed to the job's team, which may then take them back.
+bool isWithinGuarantee(const Board& board, JobId job, GpuTypeId type, std::int64_t gpus);
+
 /// The room that there would be if all of some seats were given up. It proves, without a search, that a
 /// claim must fail.
 class RoomWithout {

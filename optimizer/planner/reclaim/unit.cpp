@@ -8,6 +8,7 @@
 #include "optimizer/planner/board/trial.h"
 #include "optimizer/planner/reclaim/lending.h"
 #include "optimizer/planner/reclaim/placing.h"
+#include "optimizer/planner/reclaim/site_choice.h"
 
 namespace ebb::optimizer {
 namespace {
@@ -82,6 +83,24 @@ bool seatMixedSizes(Board& board, Unit unit) {
   return seatBySearch(board, unit, 0, steps);
 }
 
+bool seatWhereConfined(Board& board, const Unit& unit) {
+  std::size_t seated = 0;
+  if (Trial trial{board}; trial.keepIf((seated = seatInOrder(board, unit)) == unit.size())) return true;
+  const auto blocked = [&](ReplicaRef ref) {
+    return !board.snapshot().shapes[board.shapeOf(ref)].blocked.empty();
+  };
+  if (seated == 0 || fullQuotaOf(board, unit) || std::ranges::any_of(unit, blocked)) return false;
+  return seatInAnotherDomain(board, unit) || seatMixedSizes(board, unit);
+}
+
+/// Those that must all be at one site.
+std::int64_t confinedGpus(const Board& board, const Unit& unit) {
+  const auto isOutside = [&](ReplicaRef ref) { return board.task(ref).outsideTopology; };
+  const bool split =
+      board.snapshot().jobs[unit.front().job].site.required && std::ranges::any_of(unit, isOutside);
+  return split ? 0 : gpusOf(board, unit);
+}
+
 }  // namespace
 
 std::vector<Unit> unitsOf(const Board& board, JobId id) {
@@ -128,7 +147,11 @@ bool mayFit(const Board& board, const Unit& unit, const RoomWithout& room) {
   for (const ReplicaRef& ref : unit) {
     // One that runs may stay where no new pod may go.
     if (board.at(ref).held()) continue;
-    ++kinds.try_emplace(board.shapeOf(ref), board.queuedRequest(ref), 0).first->second.second;
+    const auto [kind, isNew] = kinds.try_emplace(board.shapeOf(ref), board.queuedRequest(ref), 0);
+    // A gang may be one that spans types.
+    if (auto& confinement = kind->second.first.confinement; isNew && confinement)
+      confinement->site.type.reset();
+    ++kind->second.second;
   }
   return std::ranges::all_of(
       kinds, [&](const auto& kind) { return room.mayHold(kind.second.first, kind.second.second); });
@@ -144,20 +167,18 @@ std::optional<QuotaId> fullQuotaOf(const Board& board, const Unit& unit) {
   return std::nullopt;
 }
 
-bool seatUnit(Board& board, const Unit& unit) {
+bool seatUnit(Board& board, const Unit& unit, std::optional<GpuTypeId> type) {
   if (gpusOf(board, unit) > board.ledger().freeGpus() + board.lenders().gpus() || board.teamRefusal(unit))
     return false;
-  std::size_t seated = 0;
-  if (Trial trial{board}; trial.keepIf((seated = seatInOrder(board, unit)) == unit.size())) return true;
-  const auto blocked = [&](ReplicaRef ref) {
-    return !board.snapshot().shapes[board.shapeOf(ref)].blocked.empty();
-  };
-  if (seated == 0 || fullQuotaOf(board, unit) || std::ranges::any_of(unit, blocked)) return false;
-  return seatInAnotherDomain(board, unit) || seatMixedSizes(board, unit);
+  const auto seat = [&] { return seatWhereConfined(board, unit); };
+  if (!board.isConfined(unit.front())) return seat();
+  return type ? seatOnType(board, unit.front().job, type, confinedGpus(board, unit), seat)
+              : seatAtSomeSite(board, unit, confinedGpus(board, unit), seat);
 }
 
 Wait whyNoRoom(Board& board, const Unit& unit) {
   const Trial trial{board};
+  if (board.isConfined(unit.front())) confineToRoomiest(board, unit);
   const std::size_t seated = std::min(seatInOrder(board, unit), unit.size() - 1);
   const bool serves = board.serves(unit[seated]);
   Request request = board.queuedRequest(unit[seated]);
@@ -173,9 +194,10 @@ Wait whyNoRoom(Board& board, const Unit& unit) {
   return wait;
 }
 
-Claim claimFor(Board& board, const Unit& unit, std::vector<Victim> candidates) {
-  return {std::move(candidates), [&board, &unit]() -> std::optional<std::vector<NodeId>> {
-            if (!seatUnit(board, unit)) return std::nullopt;
+Claim claimFor(Board& board, const Unit& unit, std::vector<Victim> candidates,
+               std::optional<GpuTypeId> type) {
+  return {std::move(candidates), [&board, &unit, type]() -> std::optional<std::vector<NodeId>> {
+            if (!seatUnit(board, unit, type)) return std::nullopt;
             return nodesOf(board, unit);
           }};
 }

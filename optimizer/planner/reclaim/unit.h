@@ -20,12 +20,13 @@ std::vector<NodeId> nodesOf(const Board& board, const Unit& unit);
 /// False only if the unit cannot fit in that room.
 bool mayFit(const Board& board, const Unit& unit, const RoomWithout& room);
 
-/// Seats the whole unit, or changes nothing.
-bool seatUnit(Board& board, const Unit& unit);
+/// Seats the whole unit, on `type` if that is set, or changes nothing.
+bool seatUnit(Board& board, const Unit& unit, std::optional<GpuTypeId> type = std::nullopt);
 /// For a unit that could not be seated.
 Wait whyNoRoom(Board& board, const Unit& unit);
 /// The unit must outlive the claim.
-Claim claimFor(Board& board, const Unit& unit, std::vector<Victim> candidates);
+Claim claimFor(Board& board, const Unit& unit, std::vector<Victim> candidates,
+               std::optional<GpuTypeId> type = std::nullopt);
 
 /// The quota, if any, that has no room for the unit.
 std::optional<QuotaId> fullQuotaOf(const Board& board, const Unit& unit);

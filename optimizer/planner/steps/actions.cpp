@@ -155,7 +155,12 @@ class Steps {
   /// Takes the replica's target node if it has room at this moment.
   bool occupy(ReplicaRef ref) {
     const auto node = targetOf(ref);
-    if (!node || !now_.ledger().fits(now_.requestOf(ref), *node, Room::free)) return false;
+    if (!node) return false;
+    // Sizing has seen to its type. Its domain must be that of the pods that are still there.
+    Request request = now_.requestOf(ref);
+    if (auto& confinement = request.confinement)
+      *confinement = {.site = {.domain = confinement->site.domain}};
+    if (!now_.ledger().fits(request, *node, Room::free)) return false;
     now_.grant(ref, *node);
     return true;
   }
@@ -189,7 +194,7 @@ class Steps {
     if (job_.hasDeadline || !job_.blocked.empty() || settling()) return false;
     return now_.anyTask(id_, [&](TaskRef ref) {
       if (!now_.suspended(ref)) return false;
-      const Request request = now_.requestOf({ref, 0});
+      const Request request = now_.requestAt({ref, 0}, {});
       const Resources& each = board_.snapshot().shapes[request.shape].request;
       std::int64_t lacking = now_.minimum(ref);
       for (const NodeId node : now_.ledger().nodes()) {
@@ -250,8 +255,7 @@ class Steps {
 
   /// How many replicas are bound together or not at all.
   int together(TaskRef ref) const {
-    const Task& task = now_.task(ref);
-    return task.growthPause ? std::max(task.min, target(ref).size) : task.min;
+    return std::max(board_.minimum(ref), now_.task(ref).growthPause ? target(ref).size : 0);
   }
 
   /// A gang's minimum is bound whole or not at all, and the rest in order of index.

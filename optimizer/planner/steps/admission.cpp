@@ -4,9 +4,16 @@
 
 #include "optimizer/model/sizes.h"
 #include "optimizer/planner/board/trial.h"
+#include "optimizer/planner/reclaim/site_choice.h"
 #include "optimizer/planner/steps/reservation.h"
 
 namespace ebb::optimizer {
+namespace {
+
+/// Each claim looks at every job, so a turn gets only so many that succeed. The rest come in later cycles.
+std::size_t mostClaims(std::size_t jobs) { return std::max<std::size_t>(32, 300'000 / jobs); }
+
+}  // namespace
 
 Admission::Admission(Board& board, Shares& shares, const Entitlement& entitlement, Appraisals& appraisals,
                      std::span<const JobId> order)
@@ -42,8 +49,11 @@ Admission::Demand Admission::demandOf(const Unit& unit) const {
   std::vector<ShapeId> shapes;
   for (const ReplicaRef& ref : unit) shapes.push_back(board_.shapeOf(ref));
   const Job& job = board_.snapshot().jobs[unit.front().job];
-  return {std::move(shapes), job.preemptible, mayPreempt(unit.front().job), job.forecast.timeKnown,
-          job.failedToStart};
+  std::vector<GpuTypeId> types = typesFor(board_, unit);
+  std::ranges::sort(types);
+  return {std::move(shapes),      job.preemptible,   mayPreempt(unit.front().job),
+          job.forecast.timeKnown, job.failedToStart, board_.site(unit.front().job),
+          job.site.required,      std::move(types)};
 }
 
 /// A job that has just made way does not pass the disturbance on.
@@ -85,7 +95,14 @@ void Admission::admitJob(JobId id, bool lastTurn) {
 }
 
 std::optional<Wait> Admission::admitUnit(const Unit& unit) {
-  if (seatUnit(board_, unit)) return std::nullopt;
+  // A team's guarantee of its job's best type comes before other types, and any guarantee before waiting.
+  std::vector<GpuTypeId> types;
+  if (board_.teams().guaranteesTypes()) types = typesFor(board_, unit);
+  const auto claims = [&](GpuTypeId type) { return claimType(unit, type); };
+  const auto second = types.begin() + (types.empty() ? 0 : 1);
+  if (std::any_of(types.begin(), second, claims) || seatUnit(board_, unit) ||
+      std::any_of(second, types.end(), claims))
+    return std::nullopt;
   const Snapshot& snapshot = board_.snapshot();
   if (const auto quota = fullQuotaOf(board_, unit))
     return Wait{WaitKind::blocked, describe(snapshot, reason::QuotaFull{*quota})};
@@ -105,12 +122,10 @@ std::optional<Wait> Admission::admitUnit(const Unit& unit) {
 bool Admission::claim(const Unit& unit, Failure& failure) {
   const JobId id = unit.front().job;
   const int priority = board_.snapshot().jobs[id].priority;
-  // Each looks at every job, so a turn gets only so many that succeed. The rest come in later cycles.
-  const std::size_t mostClaims = std::max<std::size_t>(32, 300'000 / order_.size());
-  if (!mayPreempt(id) || claims_ == mostClaims || failure.hopeless) return false;
+  if (!mayPreempt(id) || claims_ >= mostClaims(order_.size()) || failure.hopeless) return false;
   const TeamId team = board_.teams().of(id);
   const bool hasTeamRights = shares_.declared() || board_.teams()[team].gpus < shares_.of(team);
-  if (!failure.claimedFor.insert(hasTeamRights ? team : TeamId{~0U}).second) return false;
+  if (!failure.claimedFor.insert(hasTeamRights ? team : std::optional<TeamId>{}).second) return false;
   if (failure.claimedFor.size() == 1) {
     if (!afterClaims_)
       afterClaims_.emplace(board_, Room::free,
@@ -124,12 +139,27 @@ bool Admission::claim(const Unit& unit, Failure& failure) {
   if (!victims) victims = reclaim(board_, std::move(own));
   if (!victims) victims = pack(unit);
   if (!victims) return false;
+  requeue(*victims, priority);
+  return true;
+}
+
+bool Admission::claimType(const Unit& unit, GpuTypeId type) {
+  const JobId id = unit.front().job;
+  const std::int64_t gpus = gpusOf(board_, unit);
+  if (board_.site(id).type.value_or(type) != type || !isWithinGuarantee(board_, id, type, gpus)) return false;
+  if (seatUnit(board_, unit, type)) return true;
+  if (!mayPreempt(id) || claims_ >= mostClaims(order_.size())) return false;
+  const auto victims = reclaim(board_, claimFor(board_, unit, entitlement_.toTakeBack(id, gpus, type), type));
+  if (victims) requeue(*victims, board_.snapshot().jobs[id].priority);
+  return victims.has_value();
+}
+
+/// Victims of lower priority get their turn with their own level.
+void Admission::requeue(const std::vector<Victim>& victims, int priority) {
   ++claims_;
-  // Victims of lower priority get their turn with their own level.
-  for (const Victim& victim : *victims) {
+  for (const Victim& victim : victims) {
     if (board_.snapshot().jobs[victim.replica.job].priority >= priority) queue_.push_back(victim.replica.job);
   }
-  return true;
 }
 
 /// Enough GPUs are free, but on no one node. Each job that moves has room for its minimum elsewhere.

@@ -24,11 +24,13 @@ class Admission {
 
  private:
   /// Units that ask for the same fail in the same way, until somebody gives up seats.
-  using Demand = std::tuple<std::vector<ShapeId>, bool, bool, bool, bool>;
+  using Demand = std::tuple<std::vector<ShapeId>, bool, bool, bool, bool, Site, std::optional<LevelId>,
+                            std::vector<GpuTypeId>>;
   struct Failure {
     /// Not all the seats that might be claimed would do.
     bool hopeless = false;
-    std::set<TeamId> claimedFor;
+    /// Unset stands for any team that has no rights as one.
+    std::set<std::optional<TeamId>> claimedFor;
     std::optional<Wait> wait;
   };
 
@@ -37,6 +39,8 @@ class Admission {
   void admitJob(JobId job, bool lastTurn);
   std::optional<Wait> admitUnit(const Unit& unit);
   bool claim(const Unit& unit, Failure& failure);
+  bool claimType(const Unit& unit, GpuTypeId type);
+  void requeue(const std::vector<Victim>& victims, int priority);
   std::optional<std::vector<Victim>> pack(const Unit& unit);
   Wait waitForRoom(const Unit& unit);
   void settleIncomplete(JobId job);

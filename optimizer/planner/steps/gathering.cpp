@@ -27,7 +27,7 @@ class Gathering {
     if (size.nodes == 1 || tightest(seating_, id, size).nodes > 1) return {};
     const Valuation valuation = valuationOf(board_, id);
     const double now = valuation.at(size, moves(id));
-    const double gain = valuation.at({.workers = size.workers}, true) - now;
+    const double gain = valuation.at({.workers = size.workers, .type = size.type}, true) - now;
     return gain > leastGain * std::abs(now) ? std::optional{gain} : std::nullopt;
   }
 
@@ -58,14 +58,7 @@ class Gathering {
     return refs;
   }
 
-  Size sizeOf(JobId id) const {
-    std::vector<std::optional<NodeId>> nodes;
-    nodes.reserve(seating_.extent({id, 0}));
-    for (ReplicaRef ref{{id, 0}, 0}; ref.index < seating_.extent(ref); ++ref.index) {
-      if (seating_.at(ref).granted()) nodes.emplace_back(seating_.at(ref).node);
-    }
-    return {.workers = static_cast<int>(nodes.size()), .nodes = countNodes(nodes)};
-  }
+  Size sizeOf(JobId id) const { return sizeOn(board_, seating_, id); }
 
   bool moves(JobId id) const {
     return std::ranges::any_of(seatsOf(id), [&](ReplicaRef ref) {
@@ -102,7 +95,7 @@ class Gathering {
     const auto seats = seatsOf(id);
     const bool pooled =
         std::ranges::all_of(seats, [&](ReplicaRef ref) { return inPool(seating_.at(ref).node); });
-    const Request request = board_.queuedRequest(seats.front());
+    const Request request = board_.requestAgain(seats.front());
     const std::int64_t gpus = seating_.size({id, 0}) * gpusEach(id);
     const bool rested = hasRested(board_.snapshot(), job(id));
     Table<NodeId, char> isHome{board_.snapshot().nodes.size()};
@@ -147,12 +140,12 @@ class Gathering {
     for (const ReplicaRef& ref : seatsOf(id)) {
       if (seating_.at(ref).node == node) continue;
       seating_.set(ref, {.ousted = seating_.boundNode(ref).has_value()});
-      if (!seating_.ledger().fits(board_.queuedRequest(ref), node, Room::free)) return std::nullopt;
+      if (!seating_.ledger().fits(board_.requestAgain(ref), node, Room::free)) return std::nullopt;
       seating_.grant(ref, node);
     }
     for (const ReplicaRef& ref : others) {
       const int left = board_.size(ref) - seating_.size(ref);
-      if (!seating_.place(ref, board_.queuedRequest(ref), left, true)) return std::nullopt;
+      if (!seating_.place(ref, board_.requestAgain(ref), left, true)) return std::nullopt;
       if (inPool(seating_.at(ref).node) && !inPool(node)) return std::nullopt;
     }
     for (const JobId each : concerned) gain += valueOf(each);

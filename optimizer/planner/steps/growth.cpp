@@ -70,16 +70,21 @@ bool Growth::takeBackFor(ReplicaRef ref, int replicas) {
     if (rule->rule == reason::TeamFull::Rule::share) shares_.noteHeldBack(board_, ref.job);
     return false;
   }
-  const std::int64_t wanted = board_.teams()[team].gpus + board_.gpusOf(ref);
-  const std::pair kind{board_.shapeOf(ref), wanted <= board_.teams()[team].guaranteed};
-  if (wanted > shares_.of(team) || !job.mayPreempt || job.failedToStart || board_.state(ref.job).displaced ||
-      board_.fullQuota(ref) || nothingToTakeBack_.contains(kind))
+  if (!job.mayPreempt || job.failedToStart || board_.state(ref.job).displaced || board_.fullQuota(ref))
     return false;
   const auto seat = [&]() -> std::optional<std::vector<NodeId>> {
     if (!seatReplica(board_, ref, replicas, 0)) return std::nullopt;
     return std::vector{board_.at(ref).node};
   };
-  if (takeBack(board_, shares_, entitlement_, ref.job, board_.gpusOf(ref), {{}, seat})) return true;
+  const std::int64_t gpus = board_.gpusOf(ref);
+  const std::int64_t wanted = board_.teams()[team].gpus + gpus;
+  const GpuTypeId type = board_.typeOf(ref.job);
+  const bool ofType = isWithinGuarantee(board_, ref.job, type, gpus);
+  const std::tuple kind{board_.shapeOf(ref), board_.site(ref.job), wanted <= board_.teams()[team].guaranteed,
+                        ofType};
+  if (wanted > shares_.of(team) || nothingToTakeBack_.contains(kind)) return false;
+  if (takeBack(board_, shares_, entitlement_, ref.job, gpus, {{}, seat})) return true;
+  if (ofType && reclaim(board_, {entitlement_.toTakeBack(ref.job, gpus, type), seat})) return true;
   nothingToTakeBack_.insert(kind);
   return false;
 }
@@ -103,9 +108,10 @@ std::optional<Growth::Climber> Growth::climberFor(JobId id) {
   const auto serverCount = servers ? startingSize(*servers) : 0;
   if (!workerCount || !serverCount) return std::nullopt;
   std::optional<Ladder>& ladder = ladders_[id];
+  if (ladder && ladder->type() != board_.typeOf(id)) ladder.reset();
   if (ladder) ladder->reopen(board_, id);
   if (!ladder) ladder.emplace(board_, appraisals_, id);
-  return Climber{id, {id, *workers}, servers, {*workerCount, *serverCount}, &*ladder};
+  return Climber{id, {id, *workers}, servers, {*workerCount, *serverCount, 1, board_.typeOf(id)}, &*ladder};
 }
 
 /// Whether the step leaves the room for short jobs. If not, the job's ladder is cut down.

@@ -45,8 +45,9 @@ class Growth {
   std::int64_t room_ = 0;
   /// Only in a last turn.
   std::optional<Pausing> pausing_;
-  /// The shapes for which nothing could be taken back in this turn, and whether for a guarantee.
-  std::set<std::pair<ShapeId, bool>> nothingToTakeBack_;
+  /// The shapes for which nothing could be taken back in this turn: where, and whether for a guarantee of
+  /// GPUs, or of their type.
+  std::set<std::tuple<ShapeId, Site, bool, bool>> nothingToTakeBack_;
 };
 
 }  // namespace ebb::optimizer

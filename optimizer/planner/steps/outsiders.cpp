@@ -15,7 +15,7 @@ std::optional<NodeId> spareNode(const Board& board, const Request& request) {
   for (int level = GpuIndex::levelOf(board.snapshot().shapes[request.shape].request.gpus);
        level <= GpuIndex::levelOf(ledger.largestNodeGpus()); ++level) {
     for (const bool pool : {false, true}) {
-      if (const auto node = ledger.find(Room::spare, pool, level, fits)) return node;
+      if (const auto node = ledger.find(Room::spare, pool, level, {}, fits)) return node;
     }
   }
   return std::nullopt;

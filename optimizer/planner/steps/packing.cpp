@@ -4,6 +4,7 @@
 
 #include "optimizer/model/sizes.h"
 #include "optimizer/planner/board/trial.h"
+#include "optimizer/planner/steps/closeness.h"
 #include "optimizer/planner/steps/gathering.h"
 #include "optimizer/planner/steps/payoff.h"
 
@@ -62,7 +63,8 @@ class Packer {
     for (const JobId job : changingById_) holdLeaving(job);
     std::vector<JobId> failed;
     for (const JobId job : largestFirst()) {
-      if (!placeRest(job)) failed.push_back(job);
+      const auto place = [&](std::optional<Domain> domain) { return placeRest(job, domain); };
+      if (!placeClosely(seating, job, board_.site(job).type, place)) failed.push_back(job);
     }
     return failed;
   }
@@ -126,13 +128,15 @@ class Packer {
     return jobs;
   }
 
-  bool placeRest(JobId job) {
+  bool placeRest(JobId job, std::optional<Domain> domain) {
     bool fits = true;
     forEachGranted(board_, job, [&](ReplicaRef ref) {
       if (!fits || seating.at(ref).granted()) return;
       seating.set(ref, {.ousted = seating.boundNode(ref).has_value()});
-      fits = seating.place(ref, board_.queuedRequest(ref), board_.size(ref) - seating.size(ref),
-                           !isGrowing(job));
+      Request request = board_.requestAgain(ref);
+      if (domain && seating.keepsClose(ref, board_.snapshot().jobs[job].site))
+        request.confinement->within = domain;
+      fits = seating.place(ref, request, board_.size(ref) - seating.size(ref), !isGrowing(job));
     });
     return fits;
   }

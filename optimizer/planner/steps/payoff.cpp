@@ -29,14 +29,12 @@ std::optional<Change> changeOf(const Board& board, const Seating& packed, JobId 
   if (bound < packed.task(task).min || currentSize(board.snapshot(), job).workers != bound) return {};
   if (packed.size(task) == bound || packed.size(task) == 0) return Change{id, bound};
 
-  std::vector<std::optional<NodeId>> nodes;
-  for (ReplicaRef ref{task, 0}; ref.index < packed.size(task); ++ref.index) {
-    // It has to move in any case, so its current size is no alternative.
-    if (ref.index < bound && !board.stays(ref) && packed.size(task) > bound) return {};
-    nodes.emplace_back(packed.at(ref).node);
+  // It has to move in any case, so its current size is no alternative.
+  if (board.typeOf(id) != currentSize(board.snapshot(), job).type) return {};
+  for (ReplicaRef ref{task, 0}; ref.index < bound && packed.size(task) > bound; ++ref.index) {
+    if (!board.stays(ref)) return {};
   }
-  const auto servers = taskOf(job, TaskKind::ps);
-  const Size size{packed.size(task), servers ? packed.size({id, *servers}) : 0, countNodes(nodes)};
+  const Size size = sizeOn(board, packed, id);
   const Size best = tightest(packed, id, size);
   const Valuation valuation = valuationOf(board, id);
   const double value = valuation.at(size);
@@ -57,18 +55,20 @@ std::optional<int> betterWithFewer(const Board& board, const Seating& packed, Jo
       packed.size(task) <= std::max(packed.bound(task), packed.minimum(task)) ||
       board.state(id).ceiling == Ceiling::probing)
     return {};
+  const int least = std::max(packed.bound(task), board.minimum(task));
   std::vector<NodeId> nodes;
   std::vector<Size> sizes;
   for (ReplicaRef ref{task, 0}; ref.index < packed.size(task); ++ref.index) {
     if (std::ranges::count(nodes, packed.at(ref).node) > 0) continue;
-    if (const int size = sizeAtMost(job.tasks[0], ref.index); size > 0 && size >= packed.bound(task))
-      sizes.push_back({.workers = size, .nodes = static_cast<int>(nodes.size())});
+    if (const int size = sizeAtMost(job.tasks[0], ref.index); size > 0 && size >= least)
+      sizes.push_back({.workers = size, .nodes = static_cast<int>(nodes.size()), .type = board.typeOf(id)});
     nodes.push_back(packed.at(ref).node);
   }
   if (sizes.empty()) return {};
   const Valuation valuation = valuationOf(board, id);
   const Size best = std::ranges::max(sizes, {}, [&](Size size) { return valuation.at(size); });
-  const Size whole{.workers = packed.size(task), .nodes = static_cast<int>(nodes.size())};
+  const Size whole{
+      .workers = packed.size(task), .nodes = static_cast<int>(nodes.size()), .type = board.typeOf(id)};
   return valuation.at(best) > valuation.at(whole) ? std::optional{best.workers} : std::nullopt;
 }
 

@@ -9,6 +9,7 @@
 #include "optimizer/planner/board/trial.h"
 #include "optimizer/planner/reclaim/lending.h"
 #include "optimizer/planner/reclaim/reclaim.h"
+#include "optimizer/planner/reclaim/site_choice.h"
 #include "optimizer/planner/steps/clearing.h"
 
 namespace ebb::optimizer {
@@ -192,14 +193,10 @@ bool teamAllows(Board& board, const Entitlement& entitlement, ReplicaRef ref) {
          (job.mayPreempt && !job.failedToStart && reclaim(board, {entitlement.toStart(ref.job), allowed}));
 }
 
-}  // namespace
-
-void seatInference(Board& board, const Shares& shares, const Entitlement& entitlement, JobId id) {
+/// Returns why the replicas that found no seat wait.
+std::map<ShapeId, Wait> seatWanted(Board& board, const Shares& shares, const Entitlement& entitlement,
+                                   JobId id) {
   const Job& job = board.snapshot().jobs[id];
-  if (!job.blocked.empty()) {
-    board.edit(id).wait = Wait{WaitKind::blocked, job.blocked};
-    return;
-  }
   std::map<ShapeId, Wait> waits;
   const auto seat = [&](ReplicaRef ref) {
     if (waits.contains(board.shapeOf(ref)) || (job.gang && !waits.empty())) return;
@@ -223,6 +220,23 @@ void seatInference(Board& board, const Shares& shares, const Entitlement& entitl
       seat({{id, 0}, job.tasks.front().count() + i});
     whole.keepIf(waits.empty() || !job.gang);
   }
+  return waits;
+}
+
+}  // namespace
+
+void seatInference(Board& board, const Shares& shares, const Entitlement& entitlement, JobId id) {
+  const Job& job = board.snapshot().jobs[id];
+  if (!job.blocked.empty()) {
+    board.edit(id).wait = Wait{WaitKind::blocked, job.blocked};
+    return;
+  }
+  if (job.site.required && !board.site(id).domain) {
+    const auto seatsAll = [&] { return seatWanted(board, shares, entitlement, id).empty(); };
+    if (seatOnType(board, id, std::nullopt, 0, seatsAll)) return;
+    confineToRoomiest(board, std::array{ReplicaRef{{id}}});
+  }
+  std::map<ShapeId, Wait> waits = seatWanted(board, shares, entitlement, id);
   if (waits.empty()) return;
   JobState& state = board.edit(id);
   if (job.gang) state.wait = waits.begin()->second;

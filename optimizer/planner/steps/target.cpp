@@ -5,17 +5,18 @@
 #include "optimizer/model/sizes.h"
 #include "optimizer/planner/board/node_choice.h"
 #include "optimizer/planner/policy/layouts.h"
+#include "optimizer/planner/policy/type_choice.h"
+#include "optimizer/planner/steps/closeness.h"
 
 namespace ebb::optimizer {
 namespace {
 
 /// The least marginal speedup for which a higher maximum is suggested.
 constexpr double worthSuggesting = 0.1;
+/// Speeds within this ratio are called the same.
+constexpr double alike = 1.02;
 
 void addSeats(const Seating& packed, JobId id, JobPlan& plan) {
-  const auto& tasks = packed.snapshot().jobs[id].tasks;
-  const bool alone = tasks.size() == 1 && tasks.front().kind == TaskKind::worker;
-  std::vector<std::optional<NodeId>> workerNodes;
   forEachTask(packed.snapshot(), id, [&](TaskRef task) {
     TaskPlan& seats = plan.tasks.emplace_back(TaskPlan{.size = packed.size(task)});
     seats.nodes.reserve(packed.extent(task));
@@ -23,22 +24,55 @@ void addSeats(const Seating& packed, JobId id, JobPlan& plan) {
       seats.nodes.push_back(packed.at(ref).granted() ? std::optional{packed.at(ref).node} : std::nullopt);
     }
     while (std::ssize(seats.nodes) > seats.size && !seats.nodes.back()) seats.nodes.pop_back();
-    if (packed.task(task).kind == TaskKind::ps) plan.size.ps += seats.size;
-    if (packed.task(task).kind != TaskKind::worker) return;
-    plan.size.workers += seats.size;
-    if (alone) return;
-    workerNodes.insert(workerNodes.end(), seats.nodes.begin(), seats.nodes.end());
   });
-  plan.size.nodes = countNodes(alone ? plan.tasks.front().nodes : workerNodes);
+}
+
+reason::Type whyThisType(const Board& board, JobId id, const JobPlan& plan) {
+  using reason::Type;
+  const Snapshot& snapshot = board.snapshot();
+  const Job& job = snapshot.jobs[id];
+  if (!plan.gpuType) return Type::spread;
+  const TaskRef workers{id, taskOf(job, TaskKind::worker).value_or(0)};
+  const auto speedOn = [&](GpuTypeId type) {
+    const Size size{std::max(plan.size.workers, 1), plan.size.ps, 1, type};
+    return job.forecast.byType.empty() ? 1 : job.forecast.at(tightest(board, id, size)).speed();
+  };
+  std::optional<double> fastestOther;
+  for (const GpuTypeId type : snapshot.gpuTypes.ids()) {
+    if (type != plan.gpuType && job.site.fewestOn(type) <= board.task(workers).max &&
+        board.ledger().outlook(board.task(workers).shape, type).largestNodeGpus > 0)
+      fastestOther = std::max(fastestOther.value_or(0), speedOn(type));
+  }
+  if (!fastestOther) return Type::only;
+  const double ratio = *fastestOther / speedOn(*plan.gpuType);
+  if (ratio < alike) return ratio < 1 / alike ? Type::fastest : Type::alike;
+  if (!isRunning(job) || board.state(id).type) return Type::cheaper;
+  return mayChangeType(board, id) || board.state(id).finishing ? Type::notWorthMoving : Type::cannotMove;
+}
+
+void addSite(const Board& board, const Seating& packed, JobId id, JobPlan& plan) {
+  const Snapshot& snapshot = board.snapshot();
+  plan.domain = narrowestDomain(packed, id);
+  std::optional<GpuTypeId> type;
+  const bool spread = packed.anyReplica(id, [&](ReplicaRef ref) {
+    if (!packed.at(ref).granted() || packed.gpusOf(ref) == 0) return false;
+    const GpuTypeId own = snapshot.nodes[packed.at(ref).node].gpuType;
+    return std::exchange(type, own).value_or(own) != own;
+  });
+  if (!spread) plan.gpuType = type;
+  if (type && !board.site(id).type) plan.size.type = *type;
+  if (type && snapshot.gpuTypes.size() > 1 && (!spread || keepsToOneType(snapshot.jobs[id])))
+    plan.typeReason = describe(snapshot, whyThisType(board, id, plan));
 }
 
 void addSpeeds(const Board& board, const Seating& packed, JobId id, JobPlan& plan) {
   const Job& job = board.snapshot().jobs[id];
-  const SpeedCurve& curve = *job.forecast.curve;
+  const Forecast& curve = job.forecast;
   const TaskRef workers{id, *taskOf(job, TaskKind::worker)};
   const Task& task = packed.task(workers);
   const Step step = curve.at(plan.size);
-  const Size smallest = smallestSize(job);
+  Size smallest = smallestSize(job);
+  smallest.type = plan.size.type;
   const double base = (smallest == plan.size ? step : curve.at(smallest)).speed();
   Size larger = plan.size;
   ++larger.workers;
@@ -53,7 +87,7 @@ void addSpeeds(const Board& board, const Seating& packed, JobId id, JobPlan& pla
       board.state(id).ceiling == Ceiling::maximum && job.limit.empty() && !board.fullQuota(workers) &&
       plan.marginalSpeedup >= std::max(worthSuggesting, margin) &&
       larger.workers <= job.forecast.maxWorkers &&
-      chooseNode(board.snapshot(), packed.ledger(), packed.requestOf({workers, task.count()}), {});
+      chooseNode(board.snapshot(), packed.ledger(), board.requestOf({workers, task.count()}), {});
 }
 
 Reason whyNoLarger(const Board& board, const Shares& shares, JobId id, const JobPlan& plan) {
@@ -72,6 +106,8 @@ Reason whyNoLarger(const Board& board, const Shares& shares, JobId id, const Job
     case Ceiling::calm:
       if (asksForCalm(board.snapshot(), job)) return Size::askedForCalm;
       return job.recent.resting ? Size::resting : Size::awaitsGpus;
+    case Ceiling::sharedGpus:
+      return Size::sharedGpus;
     case Ceiling::noGain:
       return reason::NoGain{gain};
     case Ceiling::noRoom:
@@ -119,8 +155,9 @@ std::optional<Displacement> displacementOf(const Board& board, const Seating& pa
 }  // namespace
 
 JobPlan targetOf(const Board& board, const Shares& shares, const Seating& packed, JobId id) {
-  JobPlan plan;
+  JobPlan plan{.size = sizeOn(board, packed, id)};
   addSeats(packed, id, plan);
+  addSite(board, packed, id, plan);
   if (board.snapshot().jobs[id].lending) {
     forEachReplica(board.snapshot(), id, [&](ReplicaRef ref, const Replica& replica) {
       if (replica.node && !packed.stays(ref) && !board.at(ref).ousted) plan.lent.push_back(ref.index);

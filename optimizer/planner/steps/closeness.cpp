@@ -1,0 +1,127 @@
+#include "optimizer/planner/steps/closeness.h"
+
+#include <algorithm>
+
+#include "optimizer/model/sizes.h"
+#include "optimizer/planner/board/node_choice.h"
+#include "optimizer/planner/board/trial.h"
+
+namespace ebb::optimizer {
+namespace {
+
+/// At each level. Their counts of GPUs fit, so the first nearly always does.
+constexpr std::ptrdiff_t domainsTried = 16;
+
+using Levels = boost::container::small_vector<LevelId, 4>;
+
+/// The narrowest first.
+Levels levelsOf(const Snapshot& snapshot, const Job& job) {
+  Levels levels;
+  for (const LevelId level : snapshot.levels.ids()) {
+    if (snapshot.levels[level].listed) levels.insert(levels.begin(), level);
+  }
+  const auto domains = [&](LevelId level) { return snapshot.levels[level].topology->domains; };
+  for (const auto asked : {job.site.preferred, job.site.required}) {
+    if (!asked || std::ranges::count(levels, *asked) > 0) continue;
+    levels.insert(
+        std::ranges::find_if(levels, [&](LevelId level) { return domains(level) < domains(*asked); }),
+        *asked);
+  }
+  return levels;
+}
+
+/// What a job's seats are like, besides their domain.
+struct Placement {
+  /// Those of the tasks that talk to each other: with GPUs, or asked to be close.
+  std::vector<std::optional<NodeId>> nodes;
+  std::int64_t gpus = 0;
+  int inPool = 0;
+  long long preference = 0;
+};
+
+Placement placementOf(const Seating& seating, JobId id) {
+  const SiteRules& rules = seating.snapshot().jobs[id].site;
+  Placement placement;
+  seating.forEachSeat(id, [&](ReplicaRef ref) {
+    const Seat seat = seating.at(ref);
+    if (!seat.granted() || !seating.keepsClose(ref, rules)) return;
+    placement.nodes.emplace_back(seat.node);
+    placement.gpus += seating.gpusOf(ref);
+    placement.inPool += seating.ledger().inPool(seat.node) ? 1 : 0;
+    placement.preference +=
+        preferenceFor(seating.snapshot().shapes[seating.shapeOf(ref)], seating.ledger(), seat.node);
+  });
+  return placement;
+}
+
+std::optional<Domain> commonDomain(const Snapshot& snapshot, LevelId level, const Placement& placement) {
+  if (placement.nodes.empty()) return std::nullopt;
+  const Domain domain = domainOf(snapshot, level, *placement.nodes.front());
+  const auto inside = [&](std::optional<NodeId> node) { return isIn(snapshot, domain, *node); };
+  return std::ranges::all_of(placement.nodes, inside) ? std::optional{domain} : std::nullopt;
+}
+
+/// The fullest first, so that the empty ones are left for larger gangs.
+std::vector<Domain> domainsWith(const Seating& seating, LevelId level, std::optional<GpuTypeId> type,
+                                std::int64_t gpus) {
+  const SiteIndex& sites = seating.ledger().sites();
+  std::vector<std::tuple<bool, std::int64_t, int>> ranked;
+  for (int i = 0; i < seating.snapshot().levels[level].topology->domains; ++i) {
+    const Site site{type, Domain{level, i}};
+    if (const std::int64_t free = sites.gpus(Room::free, site); free >= gpus)
+      ranked.emplace_back(sites.gpus(Room::spare, site) < gpus, free, i);
+  }
+  const auto end = ranked.begin() + std::min(domainsTried, std::ssize(ranked));
+  std::ranges::partial_sort(ranked, end);
+  std::vector<Domain> domains;
+  for (auto entry = ranked.begin(); entry != end; ++entry) domains.push_back({level, std::get<2>(*entry)});
+  return domains;
+}
+
+/// Unless the job asks for it, a narrower domain is not worth the pool, the pods' own preferences, or the
+/// more nodes on which an elastic job's size might not pay.
+bool isNoWorse(const Job& job, const Placement& close, const Placement& anywhere) {
+  return job.site.preferred || (close.inPool <= anywhere.inPool && close.preference >= anywhere.preference &&
+                                (!isResizable(job) || countNodes(close.nodes) <= countNodes(anywhere.nodes)));
+}
+
+}  // namespace
+
+std::optional<Domain> narrowestDomain(const Seating& seating, JobId id) {
+  const Snapshot& snapshot = seating.snapshot();
+  if (snapshot.levels.empty()) return std::nullopt;
+  const Placement placement = placementOf(seating, id);
+  for (const LevelId level : levelsOf(snapshot, snapshot.jobs[id])) {
+    if (const auto domain = commonDomain(snapshot, level, placement)) return domain;
+  }
+  return std::nullopt;
+}
+
+bool placeClosely(Seating& seating, JobId id, std::optional<GpuTypeId> type,
+                  const std::function<bool(std::optional<Domain>)>& place) {
+  const Snapshot& snapshot = seating.snapshot();
+  const Job& job = snapshot.jobs[id];
+  const Levels levels = levelsOf(snapshot, job);
+  if (levels.empty() || !(job.gang || job.site.preferred)) return place(std::nullopt);
+  const Placement before = placementOf(seating, id);
+  Placement anywhere;
+  {
+    Trial trial{seating};
+    const bool fits = place(std::nullopt);
+    anywhere = placementOf(seating, id);
+    if (trial.keepIf(!fits || commonDomain(snapshot, levels.front(), anywhere))) return fits;
+  }
+  for (const LevelId level : levels) {
+    if (commonDomain(snapshot, level, anywhere)) break;
+    std::vector<Domain> domains;
+    if (before.nodes.empty()) domains = domainsWith(seating, level, type, anywhere.gpus);
+    if (const auto own = commonDomain(snapshot, level, before)) domains = {*own};
+    for (const Domain& domain : domains) {
+      Trial trial{seating};
+      if (trial.keepIf(place(domain) && isNoWorse(job, placementOf(seating, id), anywhere))) return true;
+    }
+  }
+  return place(std::nullopt);
+}
+
+}  // namespace ebb::optimizer

@@ -1,0 +1,65 @@
+#include "optimizer/planner/steps/typing.h"
+
+#include "optimizer/model/sizes.h"
+#include "optimizer/planner/board/trial.h"
+#include "optimizer/planner/policy/layouts.h"
+
+namespace ebb::optimizer {
+namespace {
+
+/// A job that loses by its move does so for the others' sake, and must get this much of what it expected.
+constexpr double promiseKept = 0.9;
+
+/// The size that the job could keep where it runs, with everybody else as planned.
+Size sizeIfItStays(Seating& packed, TaskRef workers, Size current) {
+  const Trial trial{packed};
+  std::vector<std::optional<NodeId>> nodes;
+  for (ReplicaRef ref{workers, 0}; ref.index < current.workers; ++ref.index) {
+    const auto node = packed.boundNode(ref);
+    if (!node || !packed.ledger().canKeep(packed.shapeOf(ref), *node)) break;
+    packed.grant(ref, *node);
+    nodes.push_back(node);
+  }
+  nodes.resize(sizeAtMost(packed.task(workers), static_cast<int>(nodes.size())));
+  return {static_cast<int>(nodes.size()), current.ps, countNodes(nodes), current.type};
+}
+
+bool pays(const Board& board, Seating& packed, const TypeChoice& move) {
+  if (!board.hasMinimum(move.job) || board.site(move.job).type != move.type) return false;
+  const Valuation valuation = valuationOf(board, move.job);
+  const double value = valuation.at(sizeOn(board, packed, move.job));
+  if (value > valuation.at(valuation.current())) return true;
+  // No job is slowed for another team's sake by what that team says of its own.
+  if (!board.snapshot().teams.empty() || value < promiseKept * move.value) return false;
+  const TaskRef workers{move.job, *taskOf(board.snapshot().jobs[move.job], TaskKind::worker)};
+  const Size kept = sizeIfItStays(packed, workers, valuation.current());
+  return kept.workers == 0 || value > valuation.at(kept);
+}
+
+}  // namespace
+
+std::vector<TypeChoice> assignTypes(Board& board, std::span<const JobId> order, bool withMoves) {
+  std::vector<TypeChoice> moves;
+  for (const TypeChoice& choice : chooseTypes(board, order, withMoves)) {
+    const Job& job = board.snapshot().jobs[choice.job];
+    if (board.site(choice.job).type) {
+      board.stop(choice.job);
+      board.edit(choice.job).displaced = {Displacement::Cause::otherType};
+      moves.push_back(choice);
+    }
+    board.edit(choice.job).type = choice.type;
+    const TaskRef workers{choice.job, *taskOf(job, TaskKind::worker)};
+    board.raiseMinimum(workers, *sizeAtLeast(board.task(workers), job.site.fewestOn(choice.type)));
+  }
+  return moves;
+}
+
+std::vector<JobId> fruitlessMoves(const Board& board, Seating& packed, std::span<const TypeChoice> moves) {
+  std::vector<JobId> jobs;
+  for (const TypeChoice& move : moves) {
+    if (!pays(board, packed, move)) jobs.push_back(move.job);
+  }
+  return jobs;
+}
+
+}  // namespace ebb::optimizer
