@@ -21,6 +21,10 @@ using namespace simulator;
 struct Request {
   TraceFiles files;
   std::string teams;
+  std::string cluster;
+  /// 0 unless given.
+  int nodes = 0;
+  int gpusPerNode = 0;
   Settings settings;
   std::vector<PolicyKind> policies;
   bool noSharing = false;
@@ -192,6 +196,24 @@ void warnOfExcess(const Settings& settings) {
                     guaranteed, settings.cluster.gpus())});
 }
 
+Result<> setCluster(Request& request) {
+  Cluster& cluster = request.settings.cluster;
+  if (request.cluster.empty()) {
+    if (request.settings.blindToTypes) return fail("--blind-to-types needs --cluster");
+    if (request.nodes > 0) cluster.nodes = request.nodes;
+    if (request.gpusPerNode > 0) cluster.gpusPerNode = request.gpusPerNode;
+    return {};
+  }
+  if (request.nodes > 0 || request.gpusPerNode > 0)
+    return fail("--cluster lists the nodes; leave out --nodes and --gpus-per-node");
+  auto read = readCluster(request.cluster);
+  if (!read) return failure(read);
+  read->inferenceNodes = cluster.inferenceNodes;
+  cluster = std::move(*read);
+  request.files.gpuTypes = cluster.types;
+  return {};
+}
+
 Exit run(Request request) {
   const bool example = request.files.workload.empty();
   if (example && !request.files.profiles.empty())
@@ -204,6 +226,7 @@ Exit run(Request request) {
     if (!teams) return complain(Exit::badInput, teams.error());
     request.settings.teams = std::move(*teams);
   }
+  if (const auto set = setCluster(request); !set) return complain(Exit::badInput, set.error());
   request.settings.sharedWorkloads = !request.noSharing;
   const auto trace = readTrace(request.files);
   if (!trace) return complain(Exit::badInput, trace.error());
@@ -243,9 +266,10 @@ void define(Command& ebb) {
       .option("--profiles", "DIR", request->files.profiles, "A folder of measurements for each application")
       .option("--applications", "FILE", request->files.applications,
               "CSV of what the profiles leave out (default: applications.csv among them, or a built-in one)")
-      .option("--nodes", "N", wholeNumber(settings.cluster.nodes, 1, 10'000),
-              "Nodes in the cluster (default: 16)")
-      .option("--gpus-per-node", "G", wholeNumber(settings.cluster.gpusPerNode, 1, 128),
+      .option("--cluster", "FILE", request->cluster,
+              "CSV of gpu_type,nodes,gpus_per_node; the profiles are then in a folder for each type")
+      .option("--nodes", "N", wholeNumber(request->nodes, 1, 10'000), "Nodes in the cluster (default: 16)")
+      .option("--gpus-per-node", "G", wholeNumber(request->gpusPerNode, 1, 128),
               "GPUs in each node (default: 4)")
       .option(
           "--policy", "NAMES",
@@ -256,6 +280,8 @@ void define(Command& ebb) {
           "the example)")
       .flag("--tune-batch", settings.tuneBatch, "Let the ebb policy choose each job's batch size")
       .flag("--oracle", settings.oracle, "Give the ebb policy the true curves, to show what learning costs")
+      .flag("--blind-to-types", settings.blindToTypes,
+            "Hide the types of GPU from the ebb policy, to show what choosing them gains")
       .option("--execution", "MODE",
               either(settings.execution, {"actions", Execution::actions}, {"instant", Execution::instant}),
               "actions (the default): as on a cluster; or instant: in rounds, by the rules of the papers")
@@ -303,6 +329,7 @@ void define(Command& ebb) {
         ebb simulate --reports none --max-replicas declared
         ebb simulate --tune-batch --report report.html
         ebb simulate --workload jobs.csv --profiles profiles --nodes 8 --policy ebb,optimus -o json
+        ebb simulate --workload jobs.csv --profiles profiles --cluster cluster.csv
         ebb simulate --workload jobs.csv --teams teams.csv --nodes 135 --gpus-per-node 8)")
       .action([request] { return run(*request); });
 }

@@ -1,12 +1,14 @@
 // Compares the policies on the eight Pollux workloads. With the argument "loads", at other loads instead,
-// and with "teams", between teams.
+// with "teams" between teams, with "types" on Sia's mixed cluster, and with "packing" on Alibaba's nodes.
 
 #include <cstdlib>
 #include <stdexcept>
 
+#include "bench/simulate/alibaba.h"
 #include "bench/simulate/helios.h"
 #include "bench/simulate/loads.h"
 #include "bench/simulate/pollux.h"
+#include "bench/simulate/sia.h"
 #include "simulator/output/tables.h"
 #include "text/must.h"
 #include "text/table.h"
@@ -72,7 +74,37 @@ void printHelios(const Helios& helios) {
              summary.preemptionsPerJob, text::formatTable(rows));
 }
 
+void printTypes(const Sia& sia) {
+  Settings oracle = sia.settings;
+  oracle.oracle = true;
+  Settings blind = sia.settings;
+  blind.blindToTypes = true;
+  Settings actions = sia.settings;
+  actions.execution = Execution::actions;
+  printTable("The Sia workloads, with --execution instant --tune-batch, in seconds", sia.traces,
+             {{"ebb", "", sia.settings},
+              {"ebb", "--oracle", oracle},
+              {"ebb", "--blind-to-types", blind},
+              {"ebb", "--execution actions", actions}});
+}
+
+void printPacking(const Alibaba& trace) {
+  constexpr int seeds = 10;
+  const auto percent = [](double share) { return fmt::format("{:.2f}%", 100 * share); };
+  std::vector<text::Row> rows{{"SEED", "EBB", "BEST FIT"}};
+  Packing mean;
+  for (int seed = 1; seed <= seeds; ++seed) {
+    const Packing packing = pack(trace, seed);
+    rows.push_back({std::to_string(seed), percent(packing.ebb), percent(packing.bestFit)});
+    mean = {mean.ebb + packing.ebb / seeds, mean.bestFit + packing.bestFit / seeds};
+  }
+  rows.push_back({"mean", percent(mean.ebb), percent(mean.bestFit)});
+  fmt::print("GPUs allocated on Alibaba's nodes\n{}", text::formatTable(rows));
+}
+
 void run(const std::string& root, std::string_view part) {
+  if (part == "types") return printTypes(readSia(root + "/sia"));
+  if (part == "packing") return printPacking(readAlibaba(root + "/alibaba"));
   const std::string folder = root + "/pollux";
   const std::vector<Trace> traces = readPollux(folder, "workloads");
   if (part == "loads") return printLoads(traces);

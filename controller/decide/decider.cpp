@@ -10,6 +10,7 @@
 #include "controller/observe/inputs.h"
 #include "controller/observe/team_use.h"
 #include "k8s/clock.h"
+#include "optimizer/forecast/speed/declared_types.h"
 #include "optimizer/model/sizes.h"
 #include "optimizer/planner/planner.h"
 
@@ -90,7 +91,15 @@ Table<JobId, Forecast> Decider::forecastsOf(const Survey& survey) {
   Table<JobId, Forecast> all;
   all.reserve(survey.jobs.size());
   for (const Job& job : survey.snapshot.jobs) all.add(job.forecast);
-  if (!learner_ && !live_.forecasts) return all;
+  std::vector<std::string> types;
+  for (const GpuType& type : survey.snapshot.gpuTypes) types.push_back(type.name);
+  if (!learner_ && !live_.forecasts) {
+    for (const JobId id : all.ids()) {
+      const JobSource& source = survey.jobs[id];
+      if (source.spec.differsByType()) all[id] = declaredForecast(source.spec, source.gpuType, types);
+    }
+    return all;
+  }
   for (const EndedJob& ended : survey.ended) {
     if (learner_ && ended.succeeded) learner_->succeeded(ended.source.key, survey.snapshot.now);
   }
@@ -101,9 +110,8 @@ Table<JobId, Forecast> Decider::forecastsOf(const Survey& survey) {
     ids.push_back(id);
     jobs.push_back(trainingJob(survey, id));
   }
-  std::vector<Forecast> forecasts =
-      learner_ ? learner_->forecasts(survey.snapshot.now, jobs)
-               : live_.forecasts(survey.snapshot.now, jobs, {});
+  std::vector<Forecast> forecasts = learner_ ? learner_->forecasts(survey.snapshot.now, jobs, types)
+                                             : live_.forecasts(survey.snapshot.now, jobs, types);
   for (std::size_t i = 0; i < ids.size(); ++i) {
     all[ids[i]] = std::move(forecasts[i]);
     // A probe at the bound size asks to hold still. While a growth is being bound, that means to finish it.

@@ -1,5 +1,8 @@
 #include "controller/decide/decision.h"
 
+#include <algorithm>
+#include <set>
+
 #include "controller/cluster/survey/elasticity.h"
 #include "optimizer/forecast/speed/batching.h"
 #include "optimizer/model/sizes.h"
@@ -7,6 +10,42 @@
 namespace ebb::controller {
 
 using namespace optimizer;
+
+namespace {
+
+/// Those of the job's workers once the actions are done. If none will be bound, those that it is going to.
+std::set<GpuTypeId> typesAfter(const Decision& decision, JobId id, std::span<const Action> actions) {
+  const Snapshot& snapshot = decision.survey.snapshot;
+  const Job& job = snapshot.jobs[id];
+  std::set<GpuTypeId> types;
+  if (job.forecast.byType.empty()) return types;
+  const auto add = [&](std::size_t task, std::optional<NodeId> node) {
+    if (node && job.tasks[task].kind == TaskKind::worker) types.insert(snapshot.nodes[*node].gpuType);
+  };
+  for (std::size_t task = 0; task < job.tasks.size(); ++task) {
+    for (const Replica& replica : job.tasks[task].replicas) add(task, replica.node);
+  }
+  const bool binds = std::ranges::count(actions, ActionType::bind, &Action::type) > 0;
+  if (!types.empty() && !binds) return types;
+  const std::vector<TaskPlan>& targets = decision.plan.jobs[id].tasks;
+  for (std::size_t task = 0; task < targets.size(); ++task) {
+    for (const auto node : targets[task].nodes) add(task, node);
+  }
+  return types;
+}
+
+/// The one that fits every type.
+Batch batchOn(const std::set<GpuTypeId>& types, const Job& job, Size size) {
+  std::optional<Batch> smallest;
+  for (const GpuTypeId type : types) {
+    size.type = type;
+    const Batch batch = job.forecast.at(size).batch;
+    if (!smallest || batch.local < smallest->local) smallest = batch;
+  }
+  return smallest ? *smallest : job.forecast.curve->at(size).batch;
+}
+
+}  // namespace
 
 const char* nameOf(ActionType type) {
   constexpr const char* names[] = {"bind", "evict", "resize", "suspend", "resume"};
@@ -38,8 +77,8 @@ JobShape shapeAfter(const Decision& decision, JobId id, std::span<const Action> 
   const Size target = decision.plan.jobs[id].size;
   shape.size.nodes =
       target.workers == shape.size.workers ? target.nodes : currentSize(decision.survey.snapshot, job).nodes;
-  shape.batch =
-      batchToTell(decision.survey.jobs[id], shape.size.workers, job.forecast.curve->at(shape.size).batch);
+  shape.batch = batchToTell(decision.survey.jobs[id], shape.size.workers,
+                            batchOn(typesAfter(decision, id, actions), job, shape.size));
   return shape;
 }
 

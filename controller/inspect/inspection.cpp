@@ -106,16 +106,22 @@ Inspection inspectManifests(const Objects& objects, const Settings& settings) {
 }
 
 std::vector<Forecast> storedForecasts(const Objects& objects, const Settings& settings, Time now,
-                                      std::span<const TrainingJob> jobs, TypeNames /*types*/) {
+                                      std::span<const TrainingJob> jobs, TypeNames types) {
   std::set<std::pair<std::string_view, std::string_view>> inUse;
   for (const TrainingJob& job : jobs) inUse.emplace(job.ns, job.workload);
+  // A workload that has run on several types tells how they compare.
+  std::set<std::pair<std::string_view, std::string_view>> seen;
+  for (const auto& [key, stored] : objects.profiles.all()) {
+    if (types.size() > 1 && !seen.emplace(stored->key.ns, stored->key.workload).second)
+      inUse.emplace(stored->key.ns, stored->key.workload);
+  }
   Knowledge knowledge{settings.learning};
   for (const auto& [key, stored] : objects.profiles.all()) {
     if (!inUse.contains({stored->key.ns, stored->key.workload})) continue;
     if (!stored->model) stored->model = fit(stored->profile);
     knowledge.load(*stored, *stored->model);
   }
-  return knowledge.forecasts(now, jobs);
+  return knowledge.forecasts(now, jobs, types);
 }
 
 const LearnedWorkload* profileOf(const Objects& objects, const std::string& space, const JobSource& job) {

@@ -27,6 +27,21 @@ Batch toldBatch(const JobSource& source, int workers) {
   return {};
 }
 
+/// Goes by the bound replicas that have GPUs.
+void setType(const Snapshot& snapshot, const Job& job, TrainingJob& facts) {
+  if (snapshot.gpuTypes.size() == 1) return;
+  std::optional<GpuTypeId> first;
+  for (const Task& task : job.tasks) {
+    for (const Replica& replica : task.replicas) {
+      if (!replica.node || snapshot.shapes[replica.shape].request.gpus == 0) continue;
+      const GpuTypeId type = snapshot.nodes[*replica.node].gpuType;
+      first = first.value_or(type);
+      facts.spansTypes = facts.spansTypes || type != first;
+    }
+  }
+  if (first) facts.gpuType = snapshot.gpuTypes[*first].name;
+}
+
 HistoryJob historyJob(const JobSource& source, const std::string& space, const std::string& name) {
   HistoryJob job{source.key,     space,           name, source.subject, source.annotations->workload,
                  source.gpuType, k8s::Time::max()};
@@ -56,6 +71,7 @@ TrainingJob trainingJob(const Survey& survey, JobId id) {
   const JobSource& source = survey.jobs[id];
   TrainingJob facts{source.key, job.space, job.name, source.workload, source.gpuType, source.spec};
   facts.size.nodes = currentSize(survey.snapshot, job).nodes;
+  setType(survey.snapshot, job, facts);
   facts.changed = job.changed;
   facts.unstarted = !isRunning(job) && job.changed == job.submitted;
   for (std::size_t i = 0; i < job.tasks.size(); ++i) {
@@ -85,6 +101,7 @@ std::vector<HistoryJob> historyJobs(const Survey& survey) {
     // Servers may outlive the workers, whose end is the job's.
     if (job.role != Role::training || survey.jobs[id].workersEnded) continue;
     jobs.emplace_back(historyJob(survey.jobs[id], job.space, job.name)).id = id;
+    if (survey.snapshot.gpuTypes.size() > 1) jobs.back().gpuTypes = &survey.snapshot.gpuTypes;
   }
   for (const EndedJob& ended : survey.ended) {
     jobs.emplace_back(historyJob(ended.source, ended.space, ended.name)).state =

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "text/strings.h"
+
 namespace ebb::simulator {
 namespace {
 
@@ -86,7 +88,7 @@ bool Jobs::allows(const JobView& job, const Assignment& assignment, std::vector<
   const auto& [placement, batch] = assignment;
   const auto fit = [&](const Placement& pods) {
     return std::ranges::all_of(pods, [&](int node) {
-      return ++used.at(static_cast<std::size_t>(node)) <= settings_.cluster.gpusPerNode;
+      return ++used.at(static_cast<std::size_t>(node)) <= settings_.cluster.machine(node).gpus;
     });
   };
   const int largest = job.spec->largestBatch(settings_.tuneBatch);
@@ -116,10 +118,16 @@ void Jobs::place(JobView& job, const Placement& placement) {
   } else if (gpus > 0) {
     outcome.stints.push_back({now_, now_, gpus});
   }
+  if (gpus > 0 && !settings_.cluster.types.empty()) {
+    std::vector<std::string> names;
+    for (const GpuTypeId type : settings_.cluster.typesOf(placement))
+      names.push_back(settings_.cluster.types[type.value]);
+    outcome.stints.back().gpuType = text::join(names, "+");
+  }
   job.placement = placement;
   job.changed = now_;
   // Those that stay cannot meet again while others are still leaving.
-  programs_[job.id].restart(std::max(now_, job.goneAt), gpusByNode(placement));
+  programs_[job.id].restart(std::max(now_, job.goneAt), placement);
 }
 
 }  // namespace ebb::simulator

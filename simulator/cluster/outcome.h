@@ -13,6 +13,8 @@ struct Stint {
   Seconds from{0};
   Seconds to{0};
   int gpus = 0;
+  /// "a100", or "a100+t4" if it spanned types. Empty if the cluster names none.
+  std::string gpuType;
 };
 
 struct JobOutcome {

@@ -32,10 +32,14 @@ optimizer::SharingRules rulesFor(const Settings& settings) {
 
 optimizer::Snapshot emptyCluster(const Cluster& cluster) {
   optimizer::Snapshot snapshot;
+  if (!cluster.types.empty()) snapshot.gpuTypes = {};
+  for (const std::string& type : cluster.types) snapshot.gpuTypes.add({type});
   for (int node = 0; node < cluster.nodes; ++node) {
+    const auto [gpus, type] = cluster.machine(node);
     snapshot.nodes.add({.name = fmt::format("node-{:05}", node),
-                        .allocatable = {.gpus = cluster.gpusPerNode, .pods = cluster.gpusPerNode},
-                        .pool = node >= cluster.withoutPool().nodes});
+                        .allocatable = {.gpus = gpus, .pods = gpus},
+                        .pool = node >= cluster.nodes - cluster.inferenceNodes,
+                        .gpuType = type});
   }
   return snapshot;
 }

@@ -7,6 +7,7 @@
 
 #include "optimizer/inference/rules.h"
 #include "optimizer/planner/planner.h"
+#include "simulator/trace/cluster.h"
 #include "simulator/trace/trace.h"
 
 namespace ebb::simulator {
@@ -20,16 +21,6 @@ struct ByApplication {
     const auto found = named.find(application);
     return found == named.end() ? otherwise : found->second;
   }
-};
-
-struct Cluster {
-  int nodes = 16;
-  int gpusPerNode = 4;
-  /// How many of the nodes, the last ones, are the inference pool.
-  int inferenceNodes = 0;
-
-  Cluster withoutPool() const { return {nodes - inferenceNodes, gpusPerNode}; }
-  int gpus() const { return nodes * gpusPerNode; }
 };
 
 enum class Execution {
@@ -76,6 +67,8 @@ struct Settings {
   bool tuneBatch = false;
   /// Gives the ebb policy the true curves, in place of what it learns.
   bool oracle = false;
+  /// The ebb policy is not told that nodes have different types of GPU.
+  bool blindToTypes = false;
   /// Each speed that a policy is told is off by up to this share, either way. Below 1.
   double estimationError = 0;
   std::uint64_t seed = 1;
@@ -92,6 +85,8 @@ struct Settings {
   optimizer::SharingRules sharing;
   optimizer::PlannerOptions planner;
 
+  /// As the ebb policy sees it.
+  Cluster seenCluster() const { return blindToTypes ? cluster.withoutTypes() : cluster; }
   std::optional<optimizer::TeamId> team(const std::string& name) const {
     for (const optimizer::TeamId id : teams.ids()) {
       if (teams[id].name == name) return id;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <limits>
 
 namespace ebb::simulator {
 namespace {
@@ -27,9 +27,15 @@ std::uint64_t scramble(std::uint64_t bits) {
 Training::Training(JobId id, const Trace& trace, const Settings& settings)
     : id_{id}, spec_{&trace.jobs[id]}, profile_{trace.jobs[id].profile.get()}, settings_{&settings} {}
 
-void Training::restart(Seconds now, std::vector<int> gpusByNode) {
-  gpusByNode_ = std::move(gpusByNode);
-  gpus_ = std::accumulate(gpusByNode_.begin(), gpusByNode_.end(), 0);
+void Training::restart(Seconds now, const Placement& placement) {
+  gpusByNode_ = gpusByNode(placement);
+  gpus_ = static_cast<int>(placement.size());
+  types_ = settings_->cluster.typesOf(placement);
+  limits_ = spec_->limits;
+  limits_.maxLocalBatch = std::numeric_limits<int>::max();
+  for (const GpuTypeId type : types_)
+    limits_.maxLocalBatch =
+        std::min(limits_.maxLocalBatch, spec_->profileOn(type).maxLocalBatch(gpusByNode_));
   batch_ = {};
   clock_ = now + settings_->restart.of(spec_->application);
   const bool reports = gpus_ > 0 && settings_->reports && !spec_->rigid();
@@ -39,10 +45,15 @@ void Training::restart(Seconds now, std::vector<int> gpusByNode) {
 
 void Training::setBatch(int batch) {
   if (gpus_ == 0) return;
-  const Batch split = spec_->limits.split(batch, gpus_);
+  const Batch split = limits_.split(batch, gpus_);
   if (split == batch_) return;
   batch_ = split;
-  pass_ = profile_->pass(gpusByNode_, batch_.local);
+  // Every worker waits for the slowest.
+  pass_ = {};
+  for (const GpuTypeId type : types_) {
+    const Pass pass = spec_->profileOn(type).pass(gpusByNode_, batch_.local);
+    if (pass.step(batch_.passes) > pass_.step(batch_.passes)) pass_ = pass;
+  }
   timeEpoch();
 }
 

@@ -15,14 +15,14 @@ class Training {
   Training(JobId id, const Trace& trace, const Settings& settings);
 
   /// Starts again on these GPUs, after the restart time. With none, it stops.
-  void restart(Seconds now, std::vector<int> gpusByNode);
+  void restart(Seconds now, const Placement& placement);
   void setBatch(int batch);
   /// Runs up to `end`, or to the end of training if that comes first, and reports to `listener`.
   void runUntil(Seconds end, Policy& listener);
 
   /// When it next reports or ends an epoch. The largest time, while it does not run.
   Seconds nextEvent() const { return std::min(epochEnd_, nextReport_); }
-  const JobSpec& spec() const { return *spec_; }
+  const TraceJob& spec() const { return *spec_; }
   const Profile& profile() const { return *profile_; }
   std::optional<Seconds> finishedAt() const { return finishedAt_; }
   double epochsDone() const;
@@ -37,11 +37,14 @@ class Training {
   optimizer::Report report() const;
 
   JobId id_;
-  const JobSpec* spec_;
+  const TraceJob* spec_;
   const Profile* profile_;
   const Settings* settings_;
 
   std::vector<int> gpusByNode_;
+  std::vector<GpuTypeId> types_;
+  /// With the largest local batch that all its GPUs take.
+  Limits limits_;
   int gpus_ = 0;
   Batch batch_;
   Pass pass_;

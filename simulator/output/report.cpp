@@ -224,14 +224,14 @@ std::string allocation(const Trace& trace, const Cluster& cluster, std::span<con
 
 std::string setting(const Trace& trace, const Settings& settings) {
   std::string words = fmt::format(
-      "{} on {} of {}, scheduled {}every {:g} s.",
-      text::counted(static_cast<long long>(trace.jobs.size()), "job"),
-      text::counted(settings.cluster.nodes, "node"), text::counted(settings.cluster.gpusPerNode, "GPU"),
+      "{} on {}, scheduled {}every {:g} s.", text::counted(static_cast<long long>(trace.jobs.size()), "job"),
+      escape(settings.cluster.describe()),
       settings.execution == Execution::actions ? "at each event and " : "", settings.interval.count());
   if (!settings.reports) words += " No job reports.";
   if (!settings.raisedMaximum) words += " ebb grows no job beyond its declared count.";
   if (!settings.sharedWorkloads) words += " Each job is a workload of its own.";
   if (settings.tuneBatch) words += " ebb tunes batch sizes.";
+  if (settings.blindToTypes) words += " ebb cannot tell types of GPU apart.";
   if (settings.oracle) words += " ebb is given the true curves.";
   if (settings.estimationError > 0) {
     words += fmt::format(" Speeds are off by up to {:g}%, with seed {}.", 100 * settings.estimationError,

@@ -2,7 +2,20 @@
 
 #include <algorithm>
 
+#include "text/strings.h"
+
 namespace ebb::simulator {
+namespace {
+
+std::string typesInTurn(const JobOutcome& job) {
+  std::vector<std::string> types;
+  for (const Stint& stint : job.stints) {
+    if (types.empty() || types.back() != stint.gpuType) types.push_back(stint.gpuType);
+  }
+  return text::join(types, " ");
+}
+
+}  // namespace
 
 std::vector<text::Row> comparisonRows(std::span<const Outcome> outcomes) {
   const auto seconds = [](Seconds time) { return fmt::format("{:.0f}s", time.count()); };
@@ -46,7 +59,10 @@ std::string formatJobsCsv(const Trace& trace, std::span<const Outcome> outcomes)
   std::vector<text::Row> rows{{"policy", "name", "application", "submitted", "started", "finished",
                                "jct_seconds", "waited_seconds", "gpu_hours", "max_gpus", "restarts",
                                "slowdown"}};
-  if (trace.hasTeams()) rows.front().emplace_back("team");
+  const bool teams = trace.hasTeams();
+  const bool types = !outcomes.empty() && !outcomes.front().jobs.begin()->stints.front().gpuType.empty();
+  if (teams) rows.front().emplace_back("team");
+  if (types) rows.front().emplace_back("gpu_types");
   for (const auto& outcome : outcomes) {
     for (const JobId id : trace.jobs.ids()) {
       const JobOutcome& job = outcome.jobs[id];
@@ -55,7 +71,8 @@ std::string formatJobsCsv(const Trace& trace, std::span<const Outcome> outcomes)
                       seconds(job.waited()), fmt::format("{:.4f}", job.gpuHours()),
                       std::to_string(std::ranges::max(job.stints, {}, &Stint::gpus).gpus),
                       std::to_string(job.restarts()), fmt::format("{:.3f}", job.slowdown())});
-      if (rows.back().size() < rows.front().size()) rows.back().push_back(trace.jobs[id].team);
+      if (teams) rows.back().push_back(trace.jobs[id].team);
+      if (types) rows.back().push_back(typesInTurn(job));
     }
   }
   return text::formatCsv(rows);

@@ -40,10 +40,10 @@ class Baseline : public Policy {
   int gpus() const { return cluster_.gpus(); }
   const Training& truth(const JobView& job) const { return oracle_[job.id]; }
 
-  /// On nodes that are filled one after another.
+  /// On nodes of the first type that are filled one after another.
   Seconds stepTime(const JobView& job, int replicas) const {
-    const auto counts = packed(replicas, cluster_.gpusPerNode);
-    const Batch batch = job.spec->limits.split(job.spec->batch, replicas);
+    const auto counts = packed(replicas, cluster_.gpusPerNodeOf({}));
+    const Batch batch = truth(job).profile().split(job.spec->batch, counts);
     return truth(job).profile().step(counts, batch) /
            truth(job).speedError(replicas, static_cast<int>(counts.size()));
   }

@@ -16,7 +16,9 @@ class Forecasts {
   /// Called for each job in each plan, with its annotations.
   virtual optimizer::Forecast of(const JobView& job, const optimizer::TrainingSpec& spec,
                                  const optimizer::SizeRange& range, optimizer::Time now) = 0;
-  virtual void resized(JobId /*job*/, optimizer::Time /*now*/, optimizer::Size /*size*/, Batch /*batch*/) {}
+  /// `types` are those of its GPUs, as the planner sees them.
+  virtual void resized(JobId /*job*/, optimizer::Time /*now*/, optimizer::Size /*size*/, Batch /*batch*/,
+                       std::span<const GpuTypeId> /*types*/) {}
   /// Returns whether the report has taught something that is worth a plan.
   virtual bool reported(JobId /*job*/, const optimizer::Report& /*report*/) { return false; }
   virtual void finished(JobId /*job*/, optimizer::Time /*at*/) {}

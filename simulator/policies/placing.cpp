@@ -44,7 +44,7 @@ std::vector<std::size_t> bySize(std::span<const int> sizes, Order order) {
 std::vector<Assignment> placeAsPublished(const Cluster& cluster, std::span<const JobView> jobs,
                                          std::span<const int> sizes) {
   std::vector<Assignment> assignments(jobs.size());
-  Free free(static_cast<std::size_t>(cluster.nodes), cluster.gpusPerNode);
+  Free free = cluster.gpusByNode();
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     if (sizes[i] == jobs[i].gpus()) add(free, assignments[i].placement = jobs[i].placement, -1);
   }
@@ -60,7 +60,7 @@ std::vector<Assignment> placeAsPublished(const Cluster& cluster, std::span<const
 std::vector<Assignment> placeBySteps(const Cluster& cluster, std::span<const JobView> jobs,
                                      std::span<const int> sizes) {
   std::vector<Assignment> assignments;
-  Free soon(static_cast<std::size_t>(cluster.nodes), cluster.gpusPerNode);
+  Free soon = cluster.gpusByNode();
   Free now = soon;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     const Placement& pods = jobs[i].placement;

@@ -24,7 +24,10 @@ NodeId nodeId(int node) { return {static_cast<std::uint32_t>(node)}; }
 class Planned : public Policy {
  public:
   Planned(const Settings& settings, std::unique_ptr<Forecasts> forecasts)
-      : settings_{settings}, forecasts_{std::move(forecasts)}, snapshot_{emptyCluster(settings.cluster)} {
+      : settings_{settings},
+        cluster_{settings.seenCluster()},
+        forecasts_{std::move(forecasts)},
+        snapshot_{emptyCluster(cluster_)} {
     snapshot_.teams = settings.teams;
   }
 
@@ -188,13 +191,17 @@ class Planned : public Policy {
         assignments.push_back({std::move(placement)});
         continue;
       }
+      const std::vector<GpuTypeId> types = cluster_.typesOf(placement);
+      std::optional<GpuTypeId> slowest;
+      for (const GpuTypeId type : types) slowest = slowerType(snapshot_.jobs[{i}], slowest, type);
       const optimizer::Size size{.workers = owners_.at(jobs[i].id).podsFor(placement.size()),
-                                 .nodes = std::max(static_cast<int>(gpusByNode(placement).size()), 1)};
+                                 .nodes = std::max(static_cast<int>(gpusByNode(placement).size()), 1),
+                                 .type = slowest.value_or(GpuTypeId{})};
       const optimizer::JobPlan& target = plan.jobs[{i}];
       const Batch batch = size == target.size ? target.batch
                           : placement.empty() ? Batch{}
-                                              : snapshot_.jobs[{i}].forecast.curve->at(size).batch;
-      if (placement != jobs[i].placement) forecasts_->resized(jobs[i].id, snapshot_.now, size, batch);
+                                              : snapshot_.jobs[{i}].forecast.at(size).batch;
+      if (placement != jobs[i].placement) forecasts_->resized(jobs[i].id, snapshot_.now, size, batch, types);
       // The planner's batch is rounded to divide evenly, which the job does again by its own rules.
       assignments.push_back(
           {std::move(placement), std::clamp(batch.global, spec.annotatedBatch(settings_.tuneBatch),
@@ -228,6 +235,8 @@ class Planned : public Policy {
     }
     spec.minLocalBatchSize = job.limits.minLocalBatch;
     spec.maxLocalBatchSize = job.limits.maxLocalBatch;
+    for (std::size_t type = 0; type < cluster_.types.size(); ++type)
+      spec.maxLocalBatchSizeByType[cluster_.types[type]] = job.maxLocalBatchByType[type];
     if (largest > spec.batchSize) spec.maxBatchSize = largest;
     return owner;
   }
@@ -266,6 +275,8 @@ class Planned : public Policy {
   }
 
   const Settings& settings_;
+  /// As it is seen.
+  Cluster cluster_;
   std::unique_ptr<Forecasts> forecasts_;
   std::map<JobId, Owner> owners_;
   optimizer::Turnover turnover_;

@@ -15,10 +15,11 @@ using KnownSteps = std::map<std::pair<int, int>, Step>;
 /// A job's true speed in the epoch that it is in, at its best batch if that may be tuned.
 class TrueCurve : public optimizer::SpeedCurve {
  public:
-  TrueCurve(const Training& program, const Settings& settings, KnownSteps& known)
+  TrueCurve(const Training& program, GpuTypeId type, const Settings& settings, KnownSteps& known)
       : program_{program},
+        profile_{program.spec().profileOn(type)},
         known_{known},
-        gpusPerNode_{settings.cluster.gpusPerNode},
+        gpusPerNode_{settings.cluster.gpusPerNodeOf(type)},
         epoch_{static_cast<int>(program.epochsDone())},
         base_{program.spec().annotatedBatch(settings.tuneBatch)},
         largest_{program.spec().largestBatch(settings.tuneBatch)} {}
@@ -36,12 +37,11 @@ class TrueCurve : public optimizer::SpeedCurve {
     constexpr double batchRatio = 1.19;
     const Limits& limits = program_.spec().limits;
     const auto counts = spread(size);
-    const double baseGain = program_.profile().gain(epoch_, base_);
+    const double baseGain = profile_.gain(epoch_, base_);
     Step best{.progress = 0};
     for (double global = std::max(base_, size.workers * limits.minLocalBatch);; global *= batchRatio) {
-      const Batch batch = limits.split(static_cast<int>(std::min<double>(global, largest_)), size.workers);
-      const Step step{program_.profile().step(counts, batch),
-                      program_.profile().gain(epoch_, batch.global) / baseGain, batch};
+      const Batch batch = profile_.split(static_cast<int>(std::min<double>(global, largest_)), counts);
+      const Step step{profile_.step(counts, batch), profile_.gain(epoch_, batch.global) / baseGain, batch};
       if (step.speed() > best.speed()) best = step;
       if (global >= largest_) return best;
     }
@@ -58,6 +58,7 @@ class TrueCurve : public optimizer::SpeedCurve {
   }
 
   const Training& program_;
+  const Profile& profile_;
   KnownSteps& known_;
   int gpusPerNode_;
   int epoch_;
@@ -67,27 +68,38 @@ class TrueCurve : public optimizer::SpeedCurve {
 
 class TrueForecasts : public Forecasts {
  public:
-  TrueForecasts(const Settings& settings, const Oracle& oracle) : settings_{settings}, oracle_{oracle} {}
+  TrueForecasts(const Settings& settings, const Oracle& oracle)
+      : settings_{settings}, oracle_{oracle}, cluster_{settings.seenCluster()} {}
 
   optimizer::Forecast of(const JobView& job, const optimizer::TrainingSpec& spec,
                          const optimizer::SizeRange& /*range*/, optimizer::Time /*now*/) override {
     const Training& program = oracle_[job.id];
     const int batch = job.spec->annotatedBatch(settings_.tuneBatch);
-    KnownSteps& known = known_[{job.spec->application, batch, static_cast<int>(program.epochsDone())}];
-    return {.curve = std::make_shared<TrueCurve>(program, settings_, known),
-            .remainingSteps = std::max(1e-9, program.profile().stepsLeft(program.epochsDone(), batch)),
-            .timeKnown = true,
-            .scalingKnown = true,
-            .restart = settings_.restart.of(job.spec->application),
-            .margin = optimizer::measuredMargin,
-            .declaredWorkers = spec.declaredWorkers};
+    const auto curveOn = [&](GpuTypeId type) {
+      KnownSteps& known =
+          known_[{job.spec->application, type, batch, static_cast<int>(program.epochsDone())}];
+      return std::make_shared<TrueCurve>(program, type, settings_, known);
+    };
+    optimizer::Table<GpuTypeId, optimizer::TypeForecast> byType;
+    while (cluster_.types.size() > 1 && byType.size() < cluster_.types.size())
+      byType.add({curveOn({static_cast<std::uint32_t>(byType.size())}), true});
+    return {
+        .curve = curveOn(job.placement.empty() ? GpuTypeId{} : cluster_.machine(job.placement.front()).type),
+        .byType = std::move(byType),
+        .remainingSteps = std::max(1e-9, program.profile().stepsLeft(program.epochsDone(), batch)),
+        .timeKnown = true,
+        .scalingKnown = true,
+        .restart = settings_.restart.of(job.spec->application),
+        .margin = optimizer::measuredMargin,
+        .declaredWorkers = spec.declaredWorkers};
   }
 
  private:
   const Settings& settings_;
   const Oracle& oracle_;
-  /// By application, batch size and epoch.
-  std::map<std::tuple<std::string, int, int>, KnownSteps> known_;
+  Cluster cluster_;
+  /// By application, type, batch size and epoch.
+  std::map<std::tuple<std::string, GpuTypeId, int, int>, KnownSteps> known_;
 };
 
 }  // namespace

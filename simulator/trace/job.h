@@ -9,6 +9,7 @@
 namespace ebb::simulator {
 
 using optimizer::Batch;
+using optimizer::GpuTypeId;
 using optimizer::Seconds;
 using JobId = optimizer::Id<struct TraceJobTag>;
 
@@ -42,9 +43,12 @@ struct JobSpec {
   /// The size that the user asked for, which binds only rigid policies and rigid jobs.
   int replicas = 1;
   int batch = 1;
+  /// With several types of GPU, its local batches are those that fit them all.
   Limits limits;
   /// The file and row that it came from.
   std::string where;
+  /// In the order of `Cluster::types`. Empty for a rigid job.
+  std::vector<int> maxLocalBatchByType;
 
   /// It runs on `replicas` GPUs or on none, in as few pods as can be, and says nothing of itself.
   bool rigid() const { return application.empty(); }

@@ -12,6 +12,14 @@ namespace {
 constexpr int largestCount = 100'000'000;
 constexpr text::Bounds countBounds{.min = 1, .max = largestCount};
 
+constexpr std::string_view prefix = "validation-";
+constexpr std::string_view suffix = ".csv";
+
+bool isValidation(const std::string& file) {
+  const std::string name = text::lower(file);
+  return name.starts_with(prefix) && name.ends_with(suffix);
+}
+
 Pass mix(const Pass& a, const Pass& b, double t) {
   return {a.seconds + t * (b.seconds - a.seconds), a.syncSeconds + t * (b.syncSeconds - a.syncSeconds)};
 }
@@ -20,6 +28,9 @@ Epoch mix(const Epoch& a, const Epoch& b, double t) {
   return {a.iterations + t * (b.iterations - a.iterations), a.gradSqr + t * (b.gradSqr - a.gradSqr),
           a.gradVar + t * (b.gradVar - a.gradVar)};
 }
+
+/// Between two placements, only what fits both is known to fit.
+int mix(int localBatch, int other, double /*t*/) { return std::min(localBatch, other); }
 
 /// `value` of the two entries around `key`, on the line between them.
 template <typename Entry, typename Value>
@@ -72,12 +83,17 @@ Result<> addPass(const text::CsvRow& row, std::map<int, Pass>& passes, std::map<
 
 }  // namespace
 
-Result<Profile> Profile::read(const Folder& folder, const text::CsvRow* facts) {
+bool Profile::hasValidation(const Folder& folder) {
+  return std::ranges::any_of(folder.list().value_or(std::vector<std::string>{}), isValidation);
+}
+
+Result<Profile> Profile::read(const Files& files) {
   Profile profile;
+  profile.batchByPlacement_ = files.batchByPlacement;
   profile.limits_.maxGpus = largestCount;
-  auto done = profile.readPasses(folder);
-  if (done) done = profile.readEpochs(folder);
-  if (done && facts != nullptr) done = profile.applyFacts(*facts);
+  auto done = profile.readPasses(files.times);
+  if (done) done = profile.readEpochs(files.validation);
+  if (done && files.facts != nullptr) done = profile.applyFacts(*files.facts);
   if (!done) return failure(done);
   return profile;
 }
@@ -125,15 +141,12 @@ Result<> Profile::readPasses(const Folder& folder) {
 }
 
 Result<> Profile::readEpochs(const Folder& folder) {
-  constexpr std::string_view prefix = "validation-";
-  constexpr std::string_view suffix = ".csv";
   const auto files = folder.list();
   if (!files) return failure(files);
   for (const auto& file : *files) {
-    const std::string name = text::lower(file);
-    if (!name.starts_with(prefix) || !name.ends_with(suffix)) continue;
+    if (!isValidation(file)) continue;
     const auto batch =
-        text::parseInteger(name.substr(prefix.size(), name.size() - prefix.size() - suffix.size()));
+        text::parseInteger(file.substr(prefix.size(), file.size() - prefix.size() - suffix.size()));
     if (!batch || *batch < 1 || *batch > largestCount || epochsByBatch_.contains(static_cast<int>(*batch))) {
       return fail("{}: expected a batch size of its own in the name, as in validation-256.csv",
                   folder.sub(file).name());
@@ -189,6 +202,11 @@ Result<> Profile::applyFacts(const text::CsvRow& facts) {
     if (!given) return failure(given);
     value = *given;
   }
+  if (facts.has("slowdown")) {
+    const auto slowdown = facts.number("slowdown", {.min = 0.001, .max = 1000});
+    if (!slowdown) return failure(slowdown);
+    slowdown_ = *slowdown;
+  }
   if (!facts.has("tunable")) return {};
   const auto tunable = text::parseBool(facts.text("tunable"));
   if (!tunable) return facts.refuse("tunable", "true or false");
@@ -196,20 +214,37 @@ Result<> Profile::applyFacts(const text::CsvRow& facts) {
   return {};
 }
 
-Pass Profile::pass(const std::vector<int>& gpusByNode, int localBatch) const {
-  const auto alongBatch = [&](const ByLocalBatch& passes) {
-    return interpolate(passes, localBatch, [](const Pass& measured) { return measured; });
-  };
-  if (const auto exact = byPlacement_.find(smallestRotation(gpusByNode)); exact != byPlacement_.end()) {
-    return alongBatch(exact->second);
-  }
+template <typename Value>
+auto Profile::around(const std::vector<int>& gpusByNode, Value value) const {
+  if (const auto exact = byPlacement_.find(smallestRotation(gpusByNode)); exact != byPlacement_.end())
+    return value(exact->second);
   return interpolate(byNodesAndGpus_, static_cast<int>(gpusByNode.size()),
-                     [&](const auto& byGpus) { return interpolate(byGpus, total(gpusByNode), alongBatch); });
+                     [&](const auto& byGpus) { return interpolate(byGpus, total(gpusByNode), value); });
+}
+
+int Profile::maxLocalBatch(const std::vector<int>& gpusByNode) const {
+  if (!batchByPlacement_) return limits_.maxLocalBatch;
+  return std::min(limits_.maxLocalBatch,
+                  around(gpusByNode, [](const ByLocalBatch& passes) { return passes.rbegin()->first; }));
+}
+
+Batch Profile::split(int batch, const std::vector<int>& gpusByNode) const {
+  Limits here = limits_;
+  here.maxLocalBatch = maxLocalBatch(gpusByNode);
+  return here.split(batch, total(gpusByNode));
+}
+
+Pass Profile::pass(const std::vector<int>& gpusByNode, int localBatch) const {
+  const Pass measured = around(gpusByNode, [&](const ByLocalBatch& passes) {
+    return interpolate(passes, localBatch, [](const Pass& each) { return each; });
+  });
+  return {measured.seconds * slowdown_, measured.syncSeconds * slowdown_};
 }
 
 Seconds Profile::runTime(int batch, int gpus, int gpusPerNode) const {
-  const Batch split = limits_.split(batch, gpus);
-  return step(packed(gpus, gpusPerNode), split) * stepsLeft(0, split.global);
+  const std::vector<int> counts = packed(gpus, gpusPerNode);
+  const Batch spread = split(batch, counts);
+  return step(counts, spread) * stepsLeft(0, spread.global);
 }
 
 Epoch Profile::epoch(int number, int batch) const {

@@ -31,12 +31,23 @@ struct Epoch {
 /// straight lines between them and the end values beyond. Progress is counted in steps at the base batch.
 class Profile {
  public:
-  /// `facts` is the application's row of applications.csv, or null.
-  static Result<Profile> read(const Folder& folder, const text::CsvRow* facts);
+  struct Files {
+    Folder times;
+    Folder validation;
+    /// The application's row of applications.csv, or null.
+    const text::CsvRow* facts = nullptr;
+    /// No placement takes a larger local batch than was measured on it. That is the rule of Sia (SOSP 2023).
+    bool batchByPlacement = false;
+  };
+  static Result<Profile> read(const Files& files);
+  static bool hasValidation(const Folder& folder);
   /// Of a job that takes `duration` on `gpus`: one epoch, of steps of a second.
   static Profile lasting(Seconds duration, int gpus);
 
   const Limits& limits() const { return limits_; }
+  int maxLocalBatch(const std::vector<int>& gpusByNode) const;
+  /// How a global batch runs on these nodes.
+  Batch split(int batch, const std::vector<int>& gpusByNode) const;
   Pass pass(const std::vector<int>& gpusByNode, int localBatch) const;
   Seconds step(const std::vector<int>& gpusByNode, Batch batch) const {
     return pass(gpusByNode, batch.local).step(batch.passes);
@@ -55,12 +66,19 @@ class Profile {
  private:
   using ByLocalBatch = std::map<int, Pass>;
 
+  /// `value` of the measurements on this placement, or on those around it.
+  template <typename Value>
+  auto around(const std::vector<int>& gpusByNode, Value value) const;
+
   Result<> readPasses(const Folder& folder);
   Result<> readEpochs(const Folder& folder);
   Result<> readValidation(const text::Csv& csv, int batch);
   Result<> applyFacts(const text::CsvRow& facts);
 
   Limits limits_;
+  bool batchByPlacement_ = false;
+  /// Multiplies every measured time.
+  double slowdown_ = 1;
   std::map<std::vector<int>, ByLocalBatch> byPlacement_;
   std::map<int, std::map<int, ByLocalBatch>> byNodesAndGpus_;
   std::map<int, std::vector<Epoch>> epochsByBatch_;

@@ -1,8 +1,8 @@
 #include "simulator/trace/trace.h"
 
 #include <algorithm>
-#include <map>
 
+#include "simulator/trace/applications.h"
 #include "text/numbers.h"
 #include "text/strings.h"
 
@@ -18,81 +18,32 @@ constexpr std::size_t mostTeams = 1000;
 constexpr int mostGpus = 10'000'000;
 constexpr std::string_view servicePrefix = "infer-";
 
-/// The applications that a workload may name. Letter case does not matter.
-class Catalogue {
- public:
-  static Result<Catalogue> open(const TraceFiles& files) {
-    const Folder folder =
-        files.profiles.empty() ? Folder::builtIn("example/profiles") : Folder::onDisk(files.profiles);
-    auto names = folder.list();
-    if (!names) return failure(names);
-    std::erase_if(*names, [&](const auto& name) { return !folder.sub(name).has("placements.csv"); });
-    if (names->empty())
-      return fail("{}: no profiles; expected APPLICATION/placements.csv in it", folder.name());
-    constexpr std::string_view file = "applications.csv";
-    auto facts = !files.applications.empty()
-                     ? text::readCsv(files.applications, {"application"})
-                     : (folder.has(file) ? folder : Folder::builtIn()).readCsv(file, {"application"});
-    if (!facts) return failure(facts);
-    return Catalogue{folder, std::move(*names), std::move(*facts)};
-  }
-
-  const std::vector<std::string>& names() const { return names_; }
-
-  /// The application that a row names, as its folder spells it.
-  Result<std::string> find(const text::CsvRow& row) const {
-    const auto cell = row.text("application");
-    if (std::ranges::find(names_, cell) != names_.end()) return std::string{cell};
-    if (const auto name = std::ranges::find(names_, text::lower(cell), text::lower); name != names_.end()) {
-      return *name;
-    }
-    return row.refuse("application", fmt::format("one with a profile in {} (--profiles): {}", folder_.name(),
-                                                 text::join(names_, ", ")));
-  }
-
-  Result<std::shared_ptr<const Profile>> profile(const std::string& name) {
-    std::shared_ptr<const Profile>& known = profiles_[name];
-    if (known) return known;
-    const text::CsvRow* facts = nullptr;
-    for (const auto& row : facts_.rows) {
-      if (text::lower(row.text("application")) != text::lower(name)) continue;
-      if (facts != nullptr) return row.refuse("application", "one row for each application");
-      facts = &row;
-    }
-    auto read = Profile::read(folder_.sub(name), facts);
-    if (!read) return failure(read);
-    return known = std::make_shared<const Profile>(std::move(*read));
-  }
-
- private:
-  Catalogue(Folder folder, std::vector<std::string> names, text::Csv facts)
-      : folder_{std::move(folder)}, names_{std::move(names)}, facts_{std::move(facts)} {}
-
-  Folder folder_;
-  std::vector<std::string> names_;
-  text::Csv facts_;
-  std::map<std::string, std::shared_ptr<const Profile>> profiles_;
-};
-
-Result<> readApplication(const text::CsvRow& row, Catalogue& catalogue, TraceJob& job) {
+Result<> readApplication(const text::CsvRow& row, Applications& catalogue, TraceJob& job) {
   const auto application = catalogue.find(row);
   if (!application) return failure(application);
-  const auto profile = catalogue.profile(*application);
-  if (!profile) return failure(profile);
-  const Limits& limits = (*profile)->limits();
+  const auto profiles = catalogue.profiles(*application);
+  if (!profiles) return failure(profiles);
+  job.profile = profiles->front();
+  Limits& limits = job.limits = job.profile->limits();
   const auto batch = row.integer("batch_size", {.min = 1});
   if (!batch) return failure(batch);
   if (*batch < limits.baseBatch || *batch > limits.largestBatch) {
     return row.refuse("batch_size", fmt::format("{} to {}, which the validation files of {} cover",
                                                 limits.baseBatch, limits.largestBatch, *application));
   }
-  if ((*profile)->runTime(*batch, 1, 1) > longestJob) {
-    return fail("{}: by the profile of {}, the job takes over a year on one GPU; step_time is in seconds",
-                row.where(), *application);
+  for (const auto& profile : *profiles) {
+    if (profile->runTime(*batch, 1, 1) > longestJob) {
+      return fail("{}: by the profile of {}, the job takes over a year on one GPU; step_time is in seconds",
+                  row.where(), *application);
+    }
+    if (!catalogue.byType()) continue;
+    job.profiles.push_back(profile);
+    job.maxLocalBatchByType.push_back(profile->limits().maxLocalBatch);
+    limits.minLocalBatch = std::max(limits.minLocalBatch, profile->limits().minLocalBatch);
+    limits.maxLocalBatch = std::min(limits.maxLocalBatch, profile->limits().maxLocalBatch);
   }
   job.application = *application;
   job.batch = *batch;
-  job.profile = *profile;
   return {};
 }
 
@@ -101,10 +52,11 @@ Result<> readDuration(const text::CsvRow& row, TraceJob& job) {
   if (!duration) return failure(duration);
   job.batch = job.replicas;
   job.profile = std::make_shared<const Profile>(Profile::lasting(Seconds{*duration}, job.replicas));
+  job.limits = job.profile->limits();
   return {};
 }
 
-Result<TraceJob> readJob(const text::CsvRow& row, bool lasts, Catalogue& catalogue) {
+Result<TraceJob> readJob(const text::CsvRow& row, bool lasts, Applications& catalogue) {
   if (!row.has("name")) return row.refuse("name", "the job's name");
   const auto time = row.number("time", {.min = 0, .max = latestSubmission});
   if (!time) return failure(time);
@@ -118,7 +70,6 @@ Result<TraceJob> readJob(const text::CsvRow& row, bool lasts, Catalogue& catalog
                 .where = row.where()}};
   const auto read = lasts ? readDuration(row, job) : readApplication(row, catalogue, job);
   if (!read) return failure(read);
-  job.limits = job.profile->limits();
   job.replicas = std::min(job.replicas, job.limits.maxGpus);
   return job;
 }
@@ -164,7 +115,7 @@ Result<Trace> readTrace(const TraceFiles& files) {
                 column);
   }
   if (workload->rows.empty()) return fail("{}: no jobs under the header", workload->name);
-  auto catalogue = Catalogue::open(files);
+  auto catalogue = Applications::open(files);
   if (!catalogue) return failure(catalogue);
 
   Trace trace{.applications = catalogue->names()};

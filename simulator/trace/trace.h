@@ -12,7 +12,14 @@ namespace ebb::simulator {
 
 /// A job, with the truth that policies are not told.
 struct TraceJob : JobSpec {
+  /// On the first type of GPU. Its epochs hold for all.
   std::shared_ptr<const Profile> profile;
+  /// In the order of `Cluster::types`. Empty if `profile` holds for them all.
+  std::vector<std::shared_ptr<const Profile>> profiles;
+
+  const Profile& profileOn(GpuTypeId type) const {
+    return *(profiles.empty() ? profile : profiles[type.value]);
+  }
 };
 
 struct ServiceSpec {
@@ -54,6 +61,9 @@ struct TraceFiles {
   std::string profiles;
   /// Empty for applications.csv among the profiles, or else the built-in one.
   std::string applications;
+  /// `Cluster::types`. If there are any, `profiles` has a folder for each, and the applications' are in
+  /// those.
+  std::vector<std::string> gpuTypes;
 };
 
 /// Reads the workload, and the profiles that it uses.

@@ -69,16 +69,12 @@ TEST_CASE("after a restart, a job's speed, progress and loss curve come back fro
   CHECK(after.knowledge.takeWrites(after.now, true).empty());
 }
 
-TEST_CASE("what is learned stays within a namespace and a type of GPU") {
+TEST_CASE("what is learned stays within a namespace") {
   Situation s;
   s.train(10);
   s.job.key = "next";
   SECTION("another namespace") {
     s.job.ns = "other";
-    CHECK_FALSE(s.cycle().timeKnown);
-  }
-  SECTION("another type") {
-    s.job.gpuType = "T4";
     CHECK_FALSE(s.cycle().timeKnown);
   }
   SECTION("a job with no nodes yet goes by the latest type") {

@@ -52,13 +52,27 @@ struct Followed {
   Size size;
   /// What the predictions came from.
   std::shared_ptr<const Predictor> predictor;
-  /// How long it has run, in time at `size`.
+  /// How long it has run, in time at `size` on `gpuType`.
   Seconds done{0};
+  std::string gpuType;
   Time seen;
   std::set<std::pair<RunTask, std::string_view>> warned;
   bool present = true;
   bool settled = false;
 };
+
+/// Counts the time that the job has run as on the type that it is on now.
+void followType(const HistoryJob& job, const Forecast& forecast, Followed& followed) {
+  if (job.gpuType.empty() || job.gpuType == followed.gpuType) return;
+  const std::string before = std::exchange(followed.gpuType, job.gpuType);
+  if (job.gpuTypes == nullptr) return;
+  Size size = followed.size;
+  for (const GpuTypeId type : job.gpuTypes->ids()) {
+    size.type = type;
+    if ((*job.gpuTypes)[type].name == before)
+      followed.done *= forecast.at(size).speed() / forecast.curve->at(size).speed();
+  }
+}
 
 TaskKind kindOf(RunTask task) { return task == RunTask::ps ? TaskKind::ps : TaskKind::worker; }
 
@@ -195,6 +209,7 @@ class History::State {
 
   static void apply(const HistoryJob& job, Followed& followed, Time now, Advice& advice) {
     Forecast& forecast = advice.forecasts[*job.id];
+    followType(job, forecast, followed);
     const Size size = sizeOf(job);
     if (const auto since = followed.tracker.runningSince(); since && size.workers > 0) {
       const double pace = size == followed.size

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <map>
+#include <ranges>
 #include <set>
 #include <unordered_map>
 
 #include "controller/observe/learning/learner.h"
 #include "controller/observe/learning/report_body.h"
 #include "controller/observe/learning/stored_profile.h"
+#include "optimizer/forecast/learning/by_type.h"
 
 namespace ebb::controller {
 
@@ -42,7 +44,8 @@ class Knowledge {
 
   explicit Knowledge(LearningSettings settings) : settings_{std::move(settings)} {}
 
-  std::vector<optimizer::Forecast> forecasts(optimizer::Time now, std::span<const TrainingJob> jobs);
+  std::vector<optimizer::Forecast> forecasts(optimizer::Time now, std::span<const TrainingJob> jobs,
+                                             TypeNames types = {});
   void succeeded(const std::string& key, optimizer::Time now);
   std::optional<optimizer::Time> lastProgress(const std::string& key) const;
   /// Whether there has been a call of `forecasts`, and so whether pods are known.
@@ -103,31 +106,46 @@ class Knowledge {
     TrainingJob facts;
     optimizer::Tracker tracker;
     Workloads::iterator workload;
-    optimizer::OwnModel own;
+    optimizer::OwnModels own;
+    /// Set if its spec differs by type.
+    std::optional<optimizer::TrainingSpec> specOnType;
     /// The revision of its speeds that was last marked to be written.
     std::uint64_t notedSpeeds = 0;
     std::uint64_t cycle = 0;
     std::uint64_t fittedLosses = 0;
     bool succeeded = false;
-    std::optional<int> maxLocalBatchSize;
+    /// What its reports show to fit, on each type for which its user has not said.
+    std::map<std::string, int> maxLocalBatchSizes;
     std::string fixedBecause;
 
-    optimizer::JobProfile profile() { return {own.profile, workload->second.profile}; }
+    const std::string& type() const { return workload->first.gpuType; }
+    const optimizer::TrainingSpec& spec() const { return specOnType ? *specOnType : facts.spec; }
+    optimizer::JobProfile profile() { return own.profile(workload->second.profile); }
     void forgetSpeeds() {
-      own = {};
+      own.present = {};
       notedSpeeds = 0;
     }
   };
 
   Job& update(const TrainingJob& facts, optimizer::Time now);
+  void rehome(Job& job, const TrainingJob& facts, bool anew);
+  void addLearnedMemory(Job& job) const;
+  /// The workload on every type that it has an entry for.
+  std::ranges::subrange<Workloads::iterator> onAllTypes(Workloads::iterator one);
+  /// Valid until the next call.
+  optimizer::Background backgroundOf(Workloads::iterator workload);
+  void compareTypes(Workloads::iterator workload);
   Workloads::iterator workloadFor(const TrainingJob& facts);
   void restore(Job& job);
+  static void addRecord(const Job& job, const optimizer::OwnModel& own, StoredProfile& stored);
   void unlistPods(const Job& job);
   void noteChanges(Job& job);
   static std::optional<Fits::OfOwn> takeOwnFit(Job& job);
 
   LearningSettings settings_;
   Workloads workloads_;
+  optimizer::TypeRatios ratios_;
+  std::vector<optimizer::TypeModel> models_;
   std::unordered_map<std::string, Job> jobs_;
   std::unordered_map<std::string, const Job*> jobsByPod_;
   std::uint64_t cycle_ = 0;

@@ -262,9 +262,9 @@ bool Learner::waitUntilLoaded(optimizer::Seconds timeout) { return state_->waitU
 void Learner::setLeading(bool leading) { state_->setLeading(leading); }
 
 std::vector<optimizer::Forecast> Learner::forecasts(optimizer::Time now, std::span<const TrainingJob> jobs,
-                                                    TypeNames /*types*/) {
+                                                    TypeNames types) {
   std::vector<optimizer::Forecast> result;
-  state_->with([&](Knowledge& knowledge) { result = knowledge.forecasts(now, jobs); });
+  state_->with([&](Knowledge& knowledge) { result = knowledge.forecasts(now, jobs, types); });
   return result;
 }
 

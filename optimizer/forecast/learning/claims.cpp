@@ -21,6 +21,8 @@ Size sizeOf(int gpus, int ps, int nodes, const TrainingSpec& spec) {
   return {std::max((gpus - spec.leaderGpus) / std::max(spec.gpusPerWorker, 1), 1), ps, nodes};
 }
 
+}  // namespace
+
 bool contradictsStepSeconds(const TrainingSpec& spec, const Profile& own) {
   const Batching batching{spec};
   const auto claimed = forecast(spec).curve;
@@ -34,8 +36,6 @@ bool contradictsStepSeconds(const TrainingSpec& spec, const Profile& own) {
     return std::abs(std::log(measured / claimed->at(size).time)) > std::log(honestError);
   });
 }
-
-}  // namespace
 
 TrainingSpec credibleClaims(TrainingSpec spec, const Tracker& tracker, const Profile& own) {
   // Some programs number their epochs from 1.
@@ -74,7 +74,7 @@ Seconds timeRun(const Tracker& tracker) {
 double stepsRun(const TrainingSpec& spec, const Tracker& tracker, const SpeedCurve& curve) {
   double steps = 0;
   for (const Stint& stint : tracker.stints())
-    steps += stint.time.count() *
+    steps += stint.time.count() * stint.pace *
              curve.at(sizeOf(stint.gpus, tracker.size().ps, stint.spansNodes ? 2 : 1, spec)).speed();
   return steps;
 }

@@ -9,6 +9,9 @@ namespace ebb::optimizer {
 /// `spec`, less the claims that the job has contradicted or outlived. `own` is what it has measured itself.
 TrainingSpec credibleClaims(TrainingSpec spec, const Tracker& tracker, const Profile& own);
 
+/// The spec must have `stepSeconds`.
+bool contradictsStepSeconds(const TrainingSpec& spec, const Profile& own);
+
 Seconds timeRun(const Tracker& tracker);
 /// The steps that the job's time at each size would have made.
 double stepsRun(const TrainingSpec& spec, const Tracker& tracker, const SpeedCurve& curve);

@@ -7,8 +7,8 @@
 namespace ebb::optimizer {
 
 LearnedCurve::LearnedCurve(const Batching& batching, std::shared_ptr<const SpeedModel> model,
-                           std::optional<double> noiseScale)
-    : batching_{batching}, model_{std::move(model)}, noiseScale_{noiseScale} {}
+                           std::optional<double> noiseScale, double slowdown)
+    : batching_{batching}, model_{std::move(model)}, noiseScale_{noiseScale}, slowdown_{slowdown} {}
 
 Step LearnedCurve::at(Size size) const {
   return noiseScale_ ? tuned(size) : stepAt(size, batching_.split(size.workers));
@@ -20,7 +20,7 @@ double LearnedCurve::worth(Batch batch) const {
 
 Step LearnedCurve::stepAt(Size size, Batch batch) const {
   const Seconds time = model_->predict(batching_.layout(size, batch)) / batching_.stepsAtOnce(size.workers);
-  return {time, worth(batch), batch};
+  return {time * slowdown_, worth(batch), batch};
 }
 
 Step LearnedCurve::tuned(Size size) const {

@@ -59,6 +59,11 @@ void Tracker::resized(Time time, Size size, Batch batch) {
   beginStretch(size, batch);
 }
 
+void Tracker::changedType(double speedup) {
+  for (Stint& stint : stints_) stint.pace /= speedup;
+  oneType_ = oneType_ && stints_.empty();
+}
+
 bool Tracker::admit(const Mark& mark) {
   if (!last_ || mark.follows(*last_)) {
     behindCount_ = 0;
@@ -248,7 +253,7 @@ void Tracker::runUntil(Time now, const TrainingSpec& spec) {
   if (now <= from) return;
   const Stint present{Batching{spec}.gpus(size_.workers), size_.nodes > 1};
   auto stint = std::ranges::find_if(stints_, [&](const Stint& other) {
-    return other.gpus == present.gpus && other.spansNodes == present.spansNodes;
+    return other.gpus == present.gpus && other.spansNodes == present.spansNodes && other.pace == 1;
   });
   if (stint == stints_.end()) stint = stints_.insert(stint, present);
   stint->time += now - from;
@@ -267,7 +272,7 @@ void Tracker::finished(const TrainingSpec& spec, JobProfile profile) const {
   // epoch.
   if (reports()) {
     if (const double epochs = epochsDone(spec); epochs > 0) profile.addFinished(epochs);
-  } else if (whole_ && !stints_.empty() && statesItsWork(spec)) {
+  } else if (whole_ && oneType_ && !stints_.empty() && statesItsWork(spec)) {
     profile.addSilentRun({*spec.batchSize, statedEpochs(spec), stints_});
   }
 }
