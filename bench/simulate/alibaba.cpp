@@ -93,9 +93,15 @@ Alibaba readAlibaba(const std::string& folder) {
           readAmounts(folder + "/pods.csv", "num_gpu", 1)};
 }
 
-Packing pack(const Alibaba& trace, std::uint64_t seed) {
-  const Amounts pods = arrivals(trace, seed);
-  return {byEbb(trace.nodes, pods), byBestFit(trace.nodes, pods)};
+Packing meanPacking(const Alibaba& trace) {
+  constexpr int seeds = 10;
+  Packing mean;
+  for (int seed = 1; seed <= seeds; ++seed) {
+    const Amounts pods = arrivals(trace, seed);
+    mean.ebb += byEbb(trace.nodes, pods) / seeds;
+    mean.bestFit += byBestFit(trace.nodes, pods) / seeds;
+  }
+  return mean;
 }
 
 }  // namespace ebb::bench

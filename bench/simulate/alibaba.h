@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -24,7 +23,7 @@ struct Packing {
 };
 
 /// By the paper's rules: the pods are shuffled, and random copies added until they ask for 130% of the GPUs.
-/// They are placed in that order and never move. One that does not fit is dropped.
-Packing pack(const Alibaba& trace, std::uint64_t seed);
+/// They are placed in that order and never move. One that does not fit is dropped. Over ten seeds.
+Packing meanPacking(const Alibaba& trace);
 
 }  // namespace ebb::bench

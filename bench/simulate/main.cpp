@@ -89,17 +89,9 @@ void printTypes(const Sia& sia) {
 }
 
 void printPacking(const Alibaba& trace) {
-  constexpr int seeds = 10;
-  const auto percent = [](double share) { return fmt::format("{:.2f}%", 100 * share); };
-  std::vector<text::Row> rows{{"SEED", "EBB", "BEST FIT"}};
-  Packing mean;
-  for (int seed = 1; seed <= seeds; ++seed) {
-    const Packing packing = pack(trace, seed);
-    rows.push_back({std::to_string(seed), percent(packing.ebb), percent(packing.bestFit)});
-    mean = {mean.ebb + packing.ebb / seeds, mean.bestFit + packing.bestFit / seeds};
-  }
-  rows.push_back({"mean", percent(mean.ebb), percent(mean.bestFit)});
-  fmt::print("GPUs allocated on Alibaba's nodes\n{}", text::formatTable(rows));
+  const auto [ebb, bestFit] = meanPacking(trace);
+  fmt::print("GPUs allocated on Alibaba's nodes: {:.2f}% by ebb, {:.2f}% by best fit\n", 100 * ebb,
+             100 * bestFit);
 }
 
 void run(const std::string& root, std::string_view part) {

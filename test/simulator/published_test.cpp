@@ -1,8 +1,10 @@
 #include <catch2/catch.hpp>
 
+#include "bench/simulate/alibaba.h"
 #include "bench/simulate/helios.h"
 #include "bench/simulate/loads.h"
 #include "bench/simulate/pollux.h"
+#include "bench/simulate/sia.h"
 #include "test/support/paths.h"
 
 using namespace ebb::simulator;
@@ -88,6 +90,24 @@ TEST_CASE("on the Helios trace, lending is quick and calm, and no team loses by 
     CAPTURE(team.name);
     CHECK(team.meanJct <= 1.02 * confined.at(team.name) + settings.restart.otherwise);
   }
+}
+
+TEST_CASE("on Sia's mixed cluster ebb learns the types as it goes, and finishes jobs in 2,150 s") {
+  const auto folder = ebb::test::tracePath("sia");
+  if (!folder) return;
+  const auto [traces, settings] = ebb::bench::readSia(*folder);
+  const Summary ebb = meanOver(traces, "ebb", settings);
+  CHECK(ebb.meanJct.count() <= 2150);
+  CHECK(ebb.p99Jct.count() <= 10.5 * 3600);
+  CHECK(ebb.restartsPerJob <= 4);
+}
+
+TEST_CASE("on Alibaba's nodes ebb allocates 99.7% of the GPUs, where best fit comes to its published 99.0%") {
+  const auto folder = ebb::test::tracePath("alibaba");
+  if (!folder) return;
+  const ebb::bench::Packing mean = meanPacking(ebb::bench::readAlibaba(*folder));
+  CHECK(mean.ebb >= 0.997);
+  CHECK(mean.bestFit == Approx(0.99).margin(0.002));
 }
 
 TEST_CASE("ebb keeps its lead at half and twice the load") {

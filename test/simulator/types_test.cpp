@@ -1,4 +1,5 @@
 #include <catch2/catch.hpp>
+#include <nlohmann/json.hpp>
 
 #include "test/simulator/toy_trace.h"
 #include "test/support/shell.h"
@@ -73,6 +74,34 @@ TEST_CASE("validation files may be in a type's folder") {
     files.folder.write("profiles/" + file, ebb::text::readFile(files.folder.path(from)).value());
   }
   CHECK(files.trainingSeconds() == Approx(1000));
+}
+
+TEST_CASE("a job leaves slow GPUs for fast ones on which its workload has run, once they are free") {
+  const MixedFiles files{"a,0,toy,1,100\nb,0,toy,1,100", "new,1,1\nold,1,1"};
+  Settings settings{.execution = GENERATE(Execution::instant, Execution::actions),
+                    .oracle = GENERATE(false, true)};
+  const auto last = [&] {
+    return std::ranges::max(files.run("ebb", settings).jobs, {}, &JobOutcome::finished);
+  };
+  const JobOutcome moved = last();
+  REQUIRE(moved.stints.size() == 2);
+  CHECK(moved.stints.front().gpuType == "old");
+  CHECK(moved.stints.back().gpuType == "new");
+  // A quarter is done when the other job ends, and the move costs a restart.
+  CHECK(moved.completionTime().count() == Approx(1030 + 30 + 750).margin(100));
+  settings.blindToTypes = true;
+  CHECK(last().completionTime().count() > 4000);
+}
+
+TEST_CASE("every policy runs on the example's mixed cluster, and ebb gains by telling its types apart") {
+  const auto figures = [](std::vector<std::string> flags) {
+    flags.insert(flags.begin(), {"simulate", "-o", "json", "--cluster",
+                                 ebb::test::sourcePath("simulator/data/example/cluster.csv")});
+    return nlohmann::json::parse(runEbb(flags).out);
+  };
+  const auto all = figures({});
+  CHECK(all.at("policies").size() == 6);
+  CHECK(all.at("meanJctSeconds") < figures({"--policy", "ebb", "--blind-to-types"}).at("meanJctSeconds"));
 }
 
 TEST_CASE("a bad cluster file, or one that the profiles do not cover, is named in one line") {
