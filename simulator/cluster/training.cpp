@@ -31,11 +31,14 @@ void Training::restart(Seconds now, const Placement& placement) {
   gpusByNode_ = gpusByNode(placement);
   gpus_ = static_cast<int>(placement.size());
   types_ = settings_->cluster.typesOf(placement);
-  limits_ = spec_->limits;
-  limits_.maxLocalBatch = std::numeric_limits<int>::max();
-  for (const GpuTypeId type : types_)
-    limits_.maxLocalBatch =
-        std::min(limits_.maxLocalBatch, spec_->profileOn(type).maxLocalBatch(gpusByNode_));
+  stated_ = spec_->limits;
+  stated_.maxLocalBatch = std::numeric_limits<int>::max();
+  limits_ = stated_;
+  for (const GpuTypeId type : types_) {
+    const Profile& profile = spec_->profileOn(type);
+    stated_.maxLocalBatch = std::min(stated_.maxLocalBatch, profile.limits().maxLocalBatch);
+    limits_.maxLocalBatch = std::min(limits_.maxLocalBatch, profile.maxLocalBatch(gpusByNode_));
+  }
   batch_ = {};
   clock_ = now + settings_->restart.of(spec_->application);
   const bool reports = gpus_ > 0 && settings_->reports && !spec_->rigid();
@@ -46,6 +49,7 @@ void Training::restart(Seconds now, const Placement& placement) {
 void Training::setBatch(int batch) {
   if (gpus_ == 0) return;
   const Batch split = limits_.split(batch, gpus_);
+  told_ = stated_.split(batch, gpus_);
   if (split == batch_) return;
   batch_ = split;
   // Every worker waits for the slowest.
@@ -114,7 +118,7 @@ optimizer::Report Training::report() const {
   optimizer::Report report{
       .time = optimizer::Time{clock_},
       .size = {.workers = gpus_, .nodes = nodes},
-      .batch = batch_,
+      .batch = told_,
       .step = std::floor(steps_),
       .epoch = epochsDone(),
       .stepTime = pass_.step(batch_.passes) / error,

@@ -43,8 +43,11 @@ class Training {
 
   std::vector<int> gpusByNode_;
   std::vector<GpuTypeId> types_;
-  /// With the largest local batch that all its GPUs take.
+  /// With the largest local batch that its types of GPU take, and that they take on this placement.
+  Limits stated_;
   Limits limits_;
+  /// What a scheduler that knows only `stated_` takes it to run.
+  Batch told_;
   int gpus_ = 0;
   Batch batch_;
   Pass pass_;

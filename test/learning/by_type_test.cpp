@@ -157,7 +157,9 @@ TEST_CASE("the times of a job that spans types are its own, and of no type") {
   c.submit("team", "resnet").job.spansTypes = true;
   CHECK(c.on(a100).train(2).cycle().timeKnown);
   CHECK(c.seconds(t4) == Approx(2));
-  CHECK(c.knowledge.takeWrites(c.now, true).empty());
+  c.restartEbb();
+  CHECK(c.cycle().epochsDone == Approx(30));
+  CHECK_FALSE(c.submit("team", "resnet").cycle().scalingKnown);
 }
 
 TEST_CASE("a profile of a type that the cluster does not have is the prior for those that it has") {

@@ -90,7 +90,7 @@ TEST_CASE("a job leaves slow GPUs for fast ones on which its workload has run, o
   // A quarter is done when the other job ends, and the move costs a restart.
   CHECK(moved.completionTime().count() == Approx(1030 + 30 + 750).margin(100));
   settings.blindToTypes = true;
-  CHECK(last().completionTime().count() > 4000);
+  CHECK(last().stints.back().gpuType == "new+old");
 }
 
 TEST_CASE("every policy runs on the example's mixed cluster, and ebb gains by telling its types apart") {

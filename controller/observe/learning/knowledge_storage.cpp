@@ -105,7 +105,10 @@ std::vector<StoredProfile> Knowledge::takeWrites(Time now, bool everything) {
   std::vector<StoredProfile> writes;
   std::map<WorkloadKey, std::size_t> positions;
   for (auto& [key, workload] : workloads_) {
-    if (workload.laterFormat || workload.profile.revision == 0) continue;
+    // A job whose times hold for no other still needs a place for them.
+    const bool empty =
+        workload.profile.revision == 0 && !workload.speedsUnwritten && workload.written == Time{};
+    if (workload.laterFormat || empty) continue;
     const double intervals = (now - workload.written) / settings_.writeInterval;
     const bool due = ((workload.profile.revision != workload.writtenRevision || workload.speedsUnwritten) &&
                       (everything || intervals >= 1)) ||
