@@ -105,7 +105,11 @@ std::ranges::subrange<Knowledge::Workloads::iterator> Knowledge::onAllTypes(Work
 
 optimizer::Background Knowledge::backgroundOf(Workloads::iterator workload) {
   models_.clear();
-  for (const auto& [key, known] : onAllTypes(workload)) {
+  // With one type, and that measured, those that the cluster once had add nothing.
+  const auto& profile = workload->second.model.profile;
+  const bool enough = ratios_.types().size() <= 1 && profile && !profile->points.empty();
+  for (const auto& [key, known] :
+       enough ? std::ranges::subrange{workload, std::next(workload)} : onAllTypes(workload)) {
     if (known.model.profile || &known == &workload->second) models_.push_back({&key.gpuType, &known.model});
   }
   return {ratios_, workload->first.ns, models_};

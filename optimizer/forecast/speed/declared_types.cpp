@@ -8,16 +8,16 @@ namespace ebb::optimizer {
 
 Forecast declaredForecast(const TrainingSpec& spec, const std::string& type,
                           std::span<const std::string> types) {
+  const auto& times = spec.stepSecondsByType;
   const auto forecastOn = [&](const std::string& name) {
     TrainingSpec there = spec.on(name);
-    if (there.stepSeconds.empty() && !spec.stepSecondsByType.empty())
-      there.stepSeconds = spec.stepSecondsByType.begin()->second;
+    if (there.stepSeconds.empty() && !times.empty())
+      there.stepSeconds = times.contains(type) ? times.at(type) : times.begin()->second;
     return forecast(there);
   };
   Forecast result = forecastOn(types.size() == 1 ? types.front() : type);
   if (types.size() == 1) return result;
-  for (const std::string& name : types)
-    result.byType.add({forecastOn(name).curve, spec.stepSecondsByType.contains(name)});
+  for (const std::string& name : types) result.byType.add({forecastOn(name).curve, times.contains(name)});
   return result;
 }
 

@@ -9,7 +9,7 @@
 namespace ebb::optimizer {
 
 /// The forecast on `type`, and on each of `types` if they are several. A type that has no declared times is
-/// taken to be like the first that has.
+/// taken to be like `type`, or else like the first that has.
 Forecast declaredForecast(const TrainingSpec& spec, const std::string& type,
                           std::span<const std::string> types);
 
