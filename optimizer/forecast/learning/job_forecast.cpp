@@ -208,20 +208,14 @@ class Forecaster {
     return time / stages * now.at(size).speed();
   }
 
-  int mostWorkers(const Profile& profile) const {
-    int most = 0;
-    for (const SpeedPoint& point : profile.points) {
-      if (point.mode == spec_.syncMode) most = std::max(most, point.sample.layout.workers);
-    }
-    return most;
-  }
-
   /// Twice the largest size that there is evidence of: measured, or tried by a finished run, or with no
   /// reports to come, declared. Never less than the job has, nor than the next size after one that was
   /// measured.
   int trustedWorkers(const SizeRange& range) const {
-    int largest = mostWorkers(profile_);
-    for (const Profile* other : evidence_.elsewhere) largest = std::max(largest, mostWorkers(*other));
+    int largest = 0;
+    for (const SpeedPoint& point : profile_.points) {
+      if (point.mode == spec_.syncMode) largest = std::max(largest, point.sample.layout.workers);
+    }
     if (spec_.syncMode == SyncMode::allreduce) largest /= batching_.gpus(1);
     const auto next = std::ranges::upper_bound(range.allowedWorkers, largest);
     if (tracker_.silent() || (!speed_ && !tracker_.reports())) {
