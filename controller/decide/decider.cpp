@@ -114,6 +114,8 @@ Table<JobId, Forecast> Decider::forecastsOf(const Survey& survey) {
                                              : live_.forecasts(survey.snapshot.now, jobs, types);
   for (std::size_t i = 0; i < ids.size(); ++i) {
     all[ids[i]] = std::move(forecasts[i]);
+    if (types.size() > 1 && gpusAtMinimum(survey.snapshot, survey.snapshot.jobs[ids[i]]) == 0)
+      all[ids[i]].byType = {};
     // A probe at the bound size asks to hold still. While a growth is being bound, that means to finish it.
     std::optional<Size>& probe = all[ids[i]].probe;
     if (probe && probe->workers == jobs[i].size.workers && probe->ps == jobs[i].size.ps)

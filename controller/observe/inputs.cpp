@@ -39,7 +39,8 @@ void setType(const Snapshot& snapshot, const Job& job, TrainingJob& facts) {
       facts.spansTypes = facts.spansTypes || type != first;
     }
   }
-  if (first) facts.gpuType = snapshot.gpuTypes[*first].name;
+  // The times of a job without GPUs stay together, whatever its nodes have.
+  if (first || facts.size.workers > 0) facts.gpuType = snapshot.gpuTypes[first.value_or(GpuTypeId{})].name;
 }
 
 HistoryJob historyJob(const JobSource& source, const std::string& space, const std::string& name) {
@@ -71,7 +72,6 @@ TrainingJob trainingJob(const Survey& survey, JobId id) {
   const JobSource& source = survey.jobs[id];
   TrainingJob facts{source.key, job.space, job.name, source.workload, source.gpuType, source.spec};
   facts.size.nodes = currentSize(survey.snapshot, job).nodes;
-  setType(survey.snapshot, job, facts);
   facts.changed = job.changed;
   facts.unstarted = !isRunning(job) && job.changed == job.submitted;
   for (std::size_t i = 0; i < job.tasks.size(); ++i) {
@@ -90,6 +90,7 @@ TrainingJob trainingJob(const Survey& survey, JobId id) {
       if (pod) facts.pods.push_back({pod->meta.name, pod->meta.uid});
     }
   }
+  setType(survey.snapshot, job, facts);
   facts.batch = toldBatch(source, facts.size.workers);
   return facts;
 }

@@ -2,12 +2,14 @@
 
 #include "optimizer/forecast/history/advice.h"
 #include "optimizer/forecast/history/traffic.h"
+#include "optimizer/forecast/speed/declared_types.h"
 #include "optimizer/model/sizes.h"
 #include "test/planning/cluster_builder.h"
 
 namespace ebb::test {
 namespace {
 
+using optimizer::GpuTypeId;
 using optimizer::JobId;
 using optimizer::Traffic;
 
@@ -29,6 +31,17 @@ TEST_CASE("a job has its predicted time left, and a tenth of its age once it out
   // What a job reports wins.
   applyRunTime({.value = 9000}, {.workers = 2}, Seconds{0}, cluster.job().forecast);
   CHECK(left() == Approx(200));
+}
+
+TEST_CASE("a job that has moved to faster GPUs has the rest of its predicted time on those") {
+  const std::vector<std::string> types{"A100", "T4"};
+  const optimizer::TrainingSpec spec{
+      .stepSecondsByType = {{"A100", {{1, Seconds{1}}}}, {"T4", {{1, Seconds{4}}}}}};
+  optimizer::Forecast moved = declaredForecast(spec, "A100", types);
+  const Seconds done = timeOnPresentType(Seconds{2000}, {1}, GpuTypeId{1}, moved);
+  applyRunTime({.value = 1000}, {1}, done, moved);
+  CHECK(moved.remainingSteps / moved.at({.workers = 1, .type = {0}}).speed() == Approx(500));
+  CHECK(moved.remainingSteps / moved.at({.workers = 1, .type = {1}}).speed() == Approx(2000));
 }
 
 TEST_CASE("a job is backfilled only if the top of its interval ends before the reservation") {

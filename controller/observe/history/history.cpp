@@ -66,11 +66,9 @@ void followType(const HistoryJob& job, const Forecast& forecast, Followed& follo
   if (job.gpuType.empty() || job.gpuType == followed.gpuType) return;
   const std::string before = std::exchange(followed.gpuType, job.gpuType);
   if (job.gpuTypes == nullptr) return;
-  Size size = followed.size;
   for (const GpuTypeId type : job.gpuTypes->ids()) {
-    size.type = type;
     if ((*job.gpuTypes)[type].name == before)
-      followed.done *= forecast.at(size).speed() / forecast.curve->at(size).speed();
+      followed.done = timeOnPresentType(followed.done, followed.size, type, forecast);
   }
 }
 

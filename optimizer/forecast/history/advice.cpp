@@ -88,6 +88,11 @@ std::vector<Mismatch> mismatches(const Launch& launch, const Prediction& predict
   return found;
 }
 
+Seconds timeOnPresentType(Seconds time, Size size, GpuTypeId from, const Forecast& forecast) {
+  size.type = from;
+  return time * forecast.at(size).speed() / forecast.curve->at(size).speed();
+}
+
 void applyRunTime(const Estimate& total, Size size, Seconds done, Forecast& forecast) {
   if (forecast.timeKnown) return;
   const double left = std::max(epochsLeft(total.value, done.count()), 1.0);

@@ -40,6 +40,9 @@ struct Mismatch {
 /// that are hardly ever busy. Defaults are never held against a request.
 std::vector<Mismatch> mismatches(const Launch& launch, const Prediction& prediction, double factor);
 
+/// How long the work that took `time` on the type `from` would have taken on the job's present one.
+Seconds timeOnPresentType(Seconds time, Size size, GpuTypeId from, const Forecast& forecast);
+
 /// Gives a forecast that does not know its time that of a run at `size` of which `done` has passed.
 void applyRunTime(const Estimate& total, Size size, Seconds done, Forecast& forecast);
 
