@@ -57,6 +57,11 @@ Snapshot shuffled(Snapshot snapshot, Dice& dice) {
     for (const NodeId node : before.ids()) table[moved(node)] = before[node];
   };
   reorder(snapshot.nodes);
+  for (Level& level : snapshot.levels) {
+    auto topology = std::make_shared<Topology>(*level.topology);
+    reorder(topology->domain);
+    level.topology = topology;
+  }
   for (Shape& shape : snapshot.shapes) {
     if (!shape.nodes) continue;
     auto rule = std::make_shared<NodeRule>(*shape.nodes);
@@ -88,10 +93,13 @@ double bestValue(const Snapshot& snapshot, Policy policy, std::uint32_t next, in
 
 constexpr int seeds = 1500;
 
-/// Half of them are shared between teams.
+/// With these, some have types of GPU and racks.
+constexpr int allSeeds = 2 * seeds + 600;
+
+/// Those from `seeds` to twice that are shared between teams, and every other one above.
 Snapshot anyCluster(Dice& dice, int seed) {
-  Snapshot snapshot = randomCluster(dice, optionsFor(seed));
-  if (seed >= seeds) dealToTeams(snapshot, dice);
+  Snapshot snapshot = randomCluster(dice, optionsFor(seed), seed < 2 * seeds ? Nodes::alike : Nodes::mixed);
+  if (seed >= seeds && (seed < 2 * seeds || seed % 2 == 1)) dealToTeams(snapshot, dice);
   return snapshot;
 }
 
@@ -134,7 +142,7 @@ bool isNeeded(const Planned& planned, JobId victim, NodeId node) {
 }  // namespace
 
 TEST_CASE("no plan overcommits a node, half meets a minimum, or puts training on a protected node") {
-  for (int seed = 0; seed < 2 * seeds; ++seed) {
+  for (int seed = 0; seed < allSeeds; ++seed) {
     CAPTURE(seed);
     Dice dice{seed};
     Snapshot snapshot = anyCluster(dice, seed);
@@ -149,7 +157,7 @@ TEST_CASE("no plan overcommits a node, half meets a minimum, or puts training on
 }
 
 TEST_CASE("every cluster settles on its plan's target") {
-  for (int seed = 0; seed < 2 * seeds; ++seed) {
+  for (int seed = 0; seed < allSeeds; ++seed) {
     CAPTURE(seed);
     Dice dice{seed};
     const Planned settled = settle(anyCluster(dice, seed), optionsFor(seed));
@@ -161,7 +169,7 @@ TEST_CASE("every cluster settles on its plan's target") {
 }
 
 TEST_CASE("the order of the input does not change the plan") {
-  for (int seed = 0; seed < 2 * seeds; ++seed) {
+  for (int seed = 0; seed < allSeeds; ++seed) {
     CAPTURE(seed);
     Dice dice{seed};
     const Planned planned{anyCluster(dice, seed), optionsFor(seed)};

@@ -19,8 +19,11 @@ class Dice {
 
 void addRandomJob(ClusterBuilder& cluster, Dice& dice);
 
+enum class Nodes { alike, mixed };
+
 /// A cluster with a past: jobs arrive in waves, and inference falls asleep and wakes between them.
-optimizer::Snapshot randomCluster(Dice& dice, const optimizer::PlannerOptions& options);
+optimizer::Snapshot randomCluster(Dice& dice, const optimizer::PlannerOptions& options,
+                                  Nodes nodes = Nodes::alike);
 
 optimizer::PlannerOptions optionsFor(int seed);
 

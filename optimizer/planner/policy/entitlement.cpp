@@ -49,6 +49,12 @@ std::span<const JobId> Entitlement::own(JobId claimant) const {
   return shares_.declared() ? std::span{byTeam_[board_.teams().of(claimant)]} : order_;
 }
 
+bool Entitlement::mayClaim(JobId id) const {
+  const Job& job = snapshot_.jobs[id];
+  const auto& displaced = board_.state(id).displaced;
+  return job.mayPreempt && !job.failedToStart && (!displaced || displaced->cause == Cause::otherType);
+}
+
 bool Entitlement::equalsMayStop(JobId id) const {
   const Job& job = snapshot_.jobs[id];
   const auto isBare = [](const Task& task) { return task.ownerKind.empty(); };
@@ -67,9 +73,10 @@ std::optional<std::int64_t> Entitlement::keptFromEqual(JobId victim, JobId claim
 void Entitlement::addStops(Victim terms, std::vector<Victim>& victims) const {
   const JobId id = terms.replica.job;
   const std::size_t first = victims.size();
+  const bool takesPlanned = shares_.matter() || terms.why.cause == Cause::packing;
   int running = 0;
   board_.forEachSeat(id, [&](ReplicaRef ref) {
-    if (!board_.stays(ref) && !(shares_.matter() && board_.at(ref).granted() && !board_.serves(ref))) return;
+    if (!board_.stays(ref) && !(takesPlanned && board_.at(ref).granted() && !board_.serves(ref))) return;
     running += board_.stays(ref) ? 1 : 0;
     if (victims.size() == first || board_.stopsOneByOne(ref)) victims.emplace_back(terms).replica = ref;
   });
@@ -223,7 +230,7 @@ std::vector<Victim> Entitlement::toPack(JobId claimant, std::int64_t podGpus) co
   for (const JobId id : own(claimant)) {
     const Job& job = snapshot_.jobs[id];
     if (job.role == Role::training && job.priority <= taker.priority && board_.gpusOf({{id}}) < podGpus &&
-        equalsMayStop(id))
+        (!isRunning(job) || equalsMayStop(id)))
       addStops(
           {Way::stop, {{id}}, {Cause::packing, claimant}, Rank::own, job.priority, stoppingCost(board_, id)},
           victims);

@@ -42,8 +42,8 @@ struct Victim {
 ///     share               growth, then preemptible jobs
 ///   a team within its     other teams that have more of that type than they are guaranteed, in the same
 ///     guarantee of a type order
-///   a large pod           own: preemptible jobs of smaller pods, which move; with Teams that contend,
-///                         only within its guarantee
+///   a large pod           own: jobs of smaller pods that are preemptible or have yet to start, which
+///                         move; with Teams that contend, only within its guarantee
 ///   inference, on a node  preemptible training of no higher priority, then own services of a lower one
 ///   another scheduler     growth above the declared count; if it is inference, what is borrowed in the
 ///                         pool too
@@ -53,6 +53,9 @@ class Entitlement {
  public:
   /// `order` is the queue's. All must outlive it.
   Entitlement(const Board& board, const Shares& shares, Appraisals& appraisals, std::span<const JobId> order);
+
+  /// A job that has just made way does not pass the disturbance on.
+  bool mayClaim(JobId job) const;
 
   std::vector<Victim> toStart(JobId claimant) const;
   /// `guaranteed` says that the claimant's team would be within its guarantee. Teams are listed, from the one

@@ -141,7 +141,9 @@ Table<TeamId, std::int64_t> Shares::divide(const Board& board, bool heedsRecentU
 
 void Shares::raiseShares(const Board& board) {
   const auto shares = divide(board, true);
-  const auto plain = divide(board, false);
+  const bool remembers =
+      std::ranges::any_of(board.snapshot().teams, [](const Team& team) { return team.recentUse > 0; });
+  const auto plain = remembers ? divide(board, false) : shares;
   for (const TeamId id : teams_.ids()) {
     Entry& team = teams_[id];
     team.share = std::max(team.share, shares[id]);

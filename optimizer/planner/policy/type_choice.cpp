@@ -18,9 +18,11 @@ constexpr double doubtOfInferred = 0.1;
 constexpr int rounds = 4;
 constexpr int mostMoves = 32;
 
-/// Above every priority: GPUs that are guaranteed to the bidder's team, and minimums that run.
-constexpr std::int64_t guaranteedRank = std::int64_t{1} << 40;
-constexpr std::int64_t runningRank = guaranteedRank + 1;
+/// Above every priority: minimums that run, what is guaranteed to the bidder's team, and what cannot be
+/// taken.
+constexpr std::int64_t runningRank = std::int64_t{1} << 40;
+constexpr std::int64_t guaranteedRank = runningRank + 1;
+constexpr std::int64_t firmRank = runningRank + 2;
 
 struct Point {
   std::int64_t gpus = 0;
@@ -157,7 +159,9 @@ class Auction {
     const auto slope = [](const Point& from, const Point& to) {
       return (to.value - from.value) / static_cast<double>(to.gpus - from.gpus);
     };
-    visit({bidder.home ? runningRank : rankOf(points[0]), TypeMarket::priceless}, points[0].gpus);
+    const std::int64_t held = board_.isFirm({{bidder.job}}) ? firmRank : runningRank;
+    visit({bidder.home ? std::max(held, rankOf(points[0])) : rankOf(points[0]), TypeMarket::priceless},
+          points[0].gpus);
     for (auto from = points.begin(); from + 1 != points.end();) {
       const auto to = std::ranges::max_element(from + 1, points.end(), {},
                                                [&](const Point& point) { return slope(*from, point); });

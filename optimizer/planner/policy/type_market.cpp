@@ -8,7 +8,7 @@ namespace {
 using Bids = std::map<TypeMarket::Bid, std::int64_t>;
 
 /// A lower rank's loss counts only so far that idle GPUs of an equal type come first.
-constexpr double regardForLowerRank = 0.01;
+constexpr double lossOfLowerRank = 1e-9;
 
 /// Takes up to `gpus` off the entry, and returns how many.
 std::int64_t take(Bids& bids, Bids::iterator entry, std::int64_t gpus) {
@@ -60,7 +60,7 @@ double TypeMarket::cost(std::int64_t gpus, std::int64_t rank) const {
   for (auto entry = won_.begin(); gpus > 0; ++entry) {
     if (entry == won_.end() || entry->first.rank > rank) return priceless;
     const auto& [bid, count] = *entry;
-    const double each = bid.rank == rank ? bid.value : regardForLowerRank * std::min(bid.value, 1.0);
+    const double each = bid.rank == rank ? bid.value : lossOfLowerRank;
     total += each * static_cast<double>(std::min(gpus, count));
     gpus -= count;
   }

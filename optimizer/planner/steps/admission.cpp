@@ -13,6 +13,12 @@ namespace {
 /// Each claim looks at every job, so a turn gets only so many that succeed. The rest come in later cycles.
 std::size_t mostClaims(std::size_t jobs) { return std::max<std::size_t>(32, 300'000 / jobs); }
 
+/// Of a job that lacks its minimum. One that changes type queues as it will once it has stopped.
+bool hasLostMember(const Board& board, JobId id) {
+  const Job& job = board.snapshot().jobs[id];
+  return job.gang && isRunning(job) && !board.state(id).type;
+}
+
 }  // namespace
 
 Admission::Admission(Board& board, Shares& shares, const Entitlement& entitlement, Appraisals& appraisals,
@@ -28,8 +34,7 @@ void Admission::admit(const Turn& turn) {
   std::vector<std::pair<std::pair<bool, double>, JobId>> ranked;
   for (const JobId id : turn.jobs) {
     if (refused_[id] != 0 || board_.hasMinimum(id)) continue;
-    const Job& job = board_.snapshot().jobs[id];
-    ranked.push_back({{job.gang && isRunning(job), appraisals_.urgency(id)}, id});
+    ranked.push_back({{hasLostMember(board_, id), appraisals_.urgency(id)}, id});
   }
   std::ranges::stable_sort(ranked, std::greater{}, [](const auto& entry) { return entry.first; });
   for (const auto& entry : ranked) queue_.push_back(entry.second);
@@ -51,15 +56,9 @@ Admission::Demand Admission::demandOf(const Unit& unit) const {
   const Job& job = board_.snapshot().jobs[unit.front().job];
   std::vector<GpuTypeId> types = typesFor(board_, unit);
   std::ranges::sort(types);
-  return {std::move(shapes),      job.preemptible,   mayPreempt(unit.front().job),
+  return {std::move(shapes),      job.preemptible,   entitlement_.mayClaim(unit.front().job),
           job.forecast.timeKnown, job.failedToStart, board_.site(unit.front().job),
           job.site.required,      std::move(types)};
-}
-
-/// A job that has just made way does not pass the disturbance on.
-bool Admission::mayPreempt(JobId job) const {
-  const Job& claimant = board_.snapshot().jobs[job];
-  return claimant.mayPreempt && !claimant.failedToStart && !board_.state(job).displaced;
 }
 
 void Admission::admitJob(JobId id, bool lastTurn) {
@@ -73,7 +72,7 @@ void Admission::admitJob(JobId id, bool lastTurn) {
     JobState& state = board_.edit(id);
     state.wait.reset();
     state.waitByShape.clear();
-    if (board_.ledger().hasReservation() && !(job.gang && isRunning(job))) {
+    if (board_.ledger().hasReservation() && !hasLostMember(board_, id)) {
       const Seconds leeway = (job.forecast.overrun - 1) * remainingTime(job, smallestSize(job));
       state.backfillsUntil =
           job.forecast.timeKnown ? expectedEnd(board_.snapshot(), job) + leeway : Time::max();
@@ -122,7 +121,7 @@ std::optional<Wait> Admission::admitUnit(const Unit& unit) {
 bool Admission::claim(const Unit& unit, Failure& failure) {
   const JobId id = unit.front().job;
   const int priority = board_.snapshot().jobs[id].priority;
-  if (!mayPreempt(id) || claims_ >= mostClaims(order_.size()) || failure.hopeless) return false;
+  if (!entitlement_.mayClaim(id) || claims_ >= mostClaims(order_.size()) || failure.hopeless) return false;
   const TeamId team = board_.teams().of(id);
   const bool hasTeamRights = shares_.declared() || board_.teams()[team].gpus < shares_.of(team);
   if (!failure.claimedFor.insert(hasTeamRights ? team : std::optional<TeamId>{}).second) return false;
@@ -148,7 +147,7 @@ bool Admission::claimType(const Unit& unit, GpuTypeId type) {
   const std::int64_t gpus = gpusOf(board_, unit);
   if (board_.site(id).type.value_or(type) != type || !isWithinGuarantee(board_, id, type, gpus)) return false;
   if (seatUnit(board_, unit, type)) return true;
-  if (!mayPreempt(id) || claims_ >= mostClaims(order_.size())) return false;
+  if (!entitlement_.mayClaim(id) || claims_ >= mostClaims(order_.size())) return false;
   const auto victims = reclaim(board_, claimFor(board_, unit, entitlement_.toTakeBack(id, gpus, type), type));
   if (victims) requeue(*victims, board_.snapshot().jobs[id].priority);
   return victims.has_value();
@@ -174,6 +173,10 @@ std::optional<std::vector<Victim>> Admission::pack(const Unit& unit) {
                                [&](const Unit& own) { return seatUnit(board_, own); });
   };
   if (!trial.keepIf(moved && std::ranges::all_of(*moved, startsAgain))) return std::nullopt;
+  for (const Victim& victim : *moved) {
+    if (!isRunning(board_.snapshot().jobs[victim.replica.job]))
+      board_.edit(victim.replica.job).displaced.reset();
+  }
   return moved;
 }
 

@@ -35,7 +35,6 @@ class Admission {
   };
 
   Demand demandOf(const Unit& unit) const;
-  bool mayPreempt(JobId job) const;
   void admitJob(JobId job, bool lastTurn);
   std::optional<Wait> admitUnit(const Unit& unit);
   bool claim(const Unit& unit, Failure& failure);

@@ -65,13 +65,11 @@ int Growth::extend(TaskRef task, int from, int to, std::optional<double> gain) {
 bool Growth::takeBackFor(ReplicaRef ref, int replicas) {
   if (!shares_.matter()) return false;
   const TeamId team = board_.teams().of(ref.job);
-  const Job& job = board_.snapshot().jobs[ref.job];
   if (const auto rule = board_.teamRefusal({&ref, 1})) {
     if (rule->rule == reason::TeamFull::Rule::share) shares_.noteHeldBack(board_, ref.job);
     return false;
   }
-  if (!job.mayPreempt || job.failedToStart || board_.state(ref.job).displaced || board_.fullQuota(ref))
-    return false;
+  if (!entitlement_.mayClaim(ref.job) || board_.fullQuota(ref)) return false;
   const auto seat = [&]() -> std::optional<std::vector<NodeId>> {
     if (!seatReplica(board_, ref, replicas, 0)) return std::nullopt;
     return std::vector{board_.at(ref).node};
