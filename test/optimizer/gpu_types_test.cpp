@@ -172,6 +172,15 @@ TEST_CASE("shares of a GPU are a last resort for training, which is not grown on
   CHECK(wholeAreTaken == (planned.of("resnet").reason.find("shared") != std::string::npos));
 }
 
+TEST_CASE("a gang gets shares of a GPU only if it can use nothing else") {
+  auto cluster = slowAndFast();
+  cluster.snapshot.gpuTypes[typeId(cluster.snapshot, "A100")].shares = 4;
+  cluster.foreignPod("a", Gpus{4}).gang("mpi", 2);
+
+  CHECK_THAT(plan(cluster).waitOf("mpi-0").message, Contains("1 with shared GPUs"));
+  CHECK(plan(cluster.onlyOn({"b"})).workersOf("mpi") == 2);
+}
+
 TEST_CASE("a team takes back the type that it is guaranteed from one that is within its own share") {
   auto cluster = twoTeams(4);
   const bool elastic = GENERATE(true, false);

@@ -115,7 +115,7 @@ TEST_CASE("a gang that fits in some domain, on some type, is placed") {
 
 TEST_CASE("as time passes and nothing else changes, jobs stop changing type") {
   int moves = 0;
-  for (int seed = 1; seed < seeds; seed += 2) {
+  for (int seed = 0; seed < seeds; ++seed) {
     CAPTURE(seed);
     Snapshot snapshot = anyCluster(seed);
     int lastMove = 0;

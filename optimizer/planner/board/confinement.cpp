@@ -26,7 +26,7 @@ std::optional<Fault> Confinement::faultOf(const Snapshot& snapshot, NodeId node)
 
 const char* describe(Fault fault) {
   constexpr const char* words[] = {"with a type of GPU that the job cannot use",
-                                   "with shared GPUs, onto which training is not grown",
+                                   "with shared GPUs, which would not be whole ones for the job",
                                    "with another type of GPU than the rest of the job",
                                    "with a type of GPU that is guaranteed to other teams",
                                    "without the label of the job's required topology",

@@ -16,6 +16,18 @@ int firmReplicas(const Job& job, const Task& task) {
   return task.control == Control::count ? task.min : all;
 }
 
+/// Two shares may be one GPU, on which two workers of a job would fail. So such a job gets shares only if its
+/// own rules allow nothing else.
+bool needsWholeGpus(const Snapshot& snapshot, const Ledger& ledger, const Job& job, ShapeId shape) {
+  if (!keepsToOneType(job) || gpusAtMinimum(snapshot, job) < 2) return false;
+  for (const GpuTypeId type : snapshot.gpuTypes.ids()) {
+    if (snapshot.gpuTypes[type].shares == 1 && ledger.outlook(shape, type).gpus > 0 &&
+        job.site.fewestOn(type) != SiteRules::never)
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Seating::Seating(const Snapshot& snapshot, Protection protection)
@@ -31,7 +43,7 @@ Seating::Seating(const Snapshot& snapshot, Protection protection)
   for (const Job& job : snapshot.jobs) {
     firstRow_.add(static_cast<std::uint32_t>(rows_.size()));
     const bool elastic = isResizable(job);
-    const bool confined = snapshot.gpuTypes.size() > 1 || snapshot.gpuTypes[{}].shares > 1 ||
+    const bool confined = snapshot.gpuTypes.size() > 1 || teams_.hasSharedGpus() ||
                           !snapshot.levels.empty() || !job.site.fewestWorkers.empty();
     sites_.add(siteOfPods(snapshot, job));
     for (const Task& task : job.tasks) {
@@ -87,7 +99,9 @@ Request Seating::requestAt(ReplicaRef ref, const Site& site) const {
   confinement.site.type = site.type;
   confinement.rules = &job.site;
   confinement.workers = std::max(minimum({ref.job, taskOf(job, TaskKind::worker).value_or(0)}), 1);
-  confinement.wholeGpus = !row.serves && ref.index >= row.minimum;
+  confinement.wholeGpus =
+      teams_.hasSharedGpus() && !row.serves &&
+      (ref.index >= row.minimum || needsWholeGpus(*snapshot_, ledger_, job, request.shape));
   // A running gang that has lost a member is not held to a guarantee that it has passed already.
   if (teams_.guaranteesTypes() && isFirm(ref) && !(job.gang && row.bound > 0 && ref.index < row.minimum)) {
     confinement.accounts = &teams_;

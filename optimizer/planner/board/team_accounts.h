@@ -39,6 +39,7 @@ class TeamAccounts {
   /// The rule, if any, against so many more GPUs, `firm` of them for good.
   std::optional<reason::TeamFull> refusal(TeamId team, std::int64_t gpus, std::int64_t firm) const;
 
+  bool hasSharedGpus() const { return hasSharedGpus_; }
   /// Whether any team is guaranteed GPUs of a type. Only then is there an account for each type.
   bool guaranteesTypes() const { return !byType_.empty(); }
   const TypeAccount& on(TeamId team, GpuTypeId type) const { return byType_[team][type]; }

@@ -136,7 +136,7 @@ bool seatOnType(Board& board, JobId id, std::optional<GpuTypeId> type, std::int6
 bool seatAtSomeSite(Board& board, Replicas unit, std::int64_t gpus, const std::function<bool()>& seat) {
   const JobId id = unit.front().job;
   if (board.site(id).type) {
-    if (seatAt(board, id, board.site(id), seat)) return true;
+    if (seatOnType(board, id, board.site(id).type, 0, seat)) return true;
     return mustSpanTypes(board, id) && seatOnType(board, id, std::nullopt, gpus, seat);
   }
   const std::vector<GpuTypeId> types = typesFor(board, unit);
