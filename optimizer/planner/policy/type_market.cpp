@@ -1,6 +1,7 @@
 #include "optimizer/planner/policy/type_market.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace ebb::optimizer {
 namespace {
@@ -9,6 +10,12 @@ using Bids = std::map<TypeMarket::Bid, std::int64_t>;
 
 /// A lower rank's loss counts only so far that idle GPUs of an equal type come first.
 constexpr double lossOfLowerRank = 1e-9;
+
+/// Bids within 2% of each other are one entry, which keeps a market of any size small.
+TypeMarket::Bid rounded(TypeMarket::Bid bid) {
+  constexpr std::uint64_t signExponentAndSixBits = ~std::uint64_t{0} << 46;
+  return {bid.rank, std::bit_cast<double>(std::bit_cast<std::uint64_t>(bid.value) & signExponentAndSixBits)};
+}
 
 /// Takes up to `gpus` off the entry, and returns how many.
 std::int64_t take(Bids& bids, Bids::iterator entry, std::int64_t gpus) {
@@ -26,6 +33,7 @@ void TypeMarket::supply(std::int64_t gpus) {
 }
 
 void TypeMarket::add(Bid bid, std::int64_t gpus) {
+  bid = rounded(bid);
   if (idle_ == 0 && !won_.empty() && bid <= won_.begin()->first) {
     lost_[bid] += gpus;
     return;
@@ -35,6 +43,7 @@ void TypeMarket::add(Bid bid, std::int64_t gpus) {
 }
 
 void TypeMarket::withdraw(Bid bid, std::int64_t gpus) {
+  bid = rounded(bid);
   gpus -= take(lost_, lost_.find(bid), gpus);
   if (gpus > 0) supply(take(won_, won_.find(bid), gpus));
 }
