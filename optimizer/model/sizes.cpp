@@ -76,13 +76,18 @@ std::int64_t gpusAtMinimum(const Snapshot& snapshot, const Job& job) {
   return gpus;
 }
 
-Size smallestSize(const Job& job) {
-  Size size;
+Size smallestSize(const Job& job, GpuTypeId type) {
+  Size size{.type = type};
   for (const Task& task : job.tasks) {
     if (task.kind == TaskKind::worker) size.workers += task.min;
     if (task.kind == TaskKind::ps) size.ps += task.min;
   }
   size.workers = std::max(size.workers, 1);
+  return size;
+}
+
+Size smallestSize(const Job& job) {
+  Size size = smallestSize(job, {});
   double fastest = 0;
   for (Size other = size; const GpuTypeId type : job.forecast.byType.ids()) {
     other.type = type;

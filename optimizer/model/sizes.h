@@ -29,6 +29,7 @@ std::optional<int> taskOf(const Job& job, TaskKind kind);
 std::int64_t gpusAtMinimum(const Snapshot& snapshot, const Job& job);
 /// The size at which every task has its minimum, on one node of the type that is fastest for it.
 Size smallestSize(const Job& job);
+Size smallestSize(const Job& job, GpuTypeId type);
 /// The size that the job runs at, or is being brought to, on the slowest of its types. No workers if it does
 /// not run.
 Size currentSize(const Snapshot& snapshot, const Job& job);

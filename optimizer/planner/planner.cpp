@@ -67,29 +67,29 @@ Outcome planWith(const Snapshot& snapshot, const PlannerOptions& options, Apprai
   Board board{empty, options};
   const Shares firstShares{board};
   for (const ReplicaRef& replica : lent) board.set(replica, {});
+  clearNodes(board);
+  std::vector<TypeChoice> types = chooseTypes(board, order);
   for (int attempt = 1;; ++attempt) {
     std::optional<Trial> trial{std::in_place, board};
-    // 1. Decide the types, and the sizes: wanted inference, then minimums, then growth.
-    clearNodes(board);
-    const std::vector<TypeChoice> moves = assignTypes(board, order, attempt < attempts);
+    // 1. Decide the sizes: wanted inference, then minimums, then growth.
+    assignTypes(board, types);
     Shares shares = firstShares;
     decideSizes(board, shares, appraisals, order);
 
     // 2. Choose the nodes.
     Packing packing = pack(board, empty, order);
     cancelUnusedLoans(board, packing.seating, order);
-    const std::vector<JobId> staying = fruitlessMoves(board, packing.seating, moves);
+    const bool movesPay = dropFruitlessMoves(board, packing.seating, types);
 
     // 3. Work out the steps that are safe now, or start again with what packing has found.
-    if (trial->keepIf((packing.caps.empty() && packing.choosy.empty() && staying.empty()) ||
-                      attempt == attempts))
+    if (trial->keepIf(movesPay && ((packing.caps.empty() && packing.choosy.empty()) || attempt >= attempts)))
       return {writePlan(board, shares, packing.seating, empty, order),
               lent.empty() ? findNodeToEmpty(board) : std::nullopt};
     trial.reset();
     std::ranges::fill(board.crowded(), 0);
-    for (const JobId job : staying) board.edit(job).keepsType = true;
+    if (attempt >= attempts) std::erase_if(types, [](const TypeChoice& choice) { return choice.moves; });
     // What else packing has found is true only of a plan with those moves.
-    if (!staying.empty() && attempt == 1) continue;
+    if (!movesPay && attempt == 1) continue;
     for (const auto& [job, workers] : packing.caps) board.edit(job).cap = workers;
     for (const JobId job : packing.choosy) board.edit(job).choosy = true;
   }

@@ -21,8 +21,6 @@ struct JobState {
   bool still = false;
   /// Packing could not improve on the seats of its minimum, so they are worth a search.
   bool choosy = false;
-  /// A move to another type has been found not to pay.
-  bool keepsType = false;
   /// The type to try first.
   std::optional<GpuTypeId> type;
   /// It was admitted around a reservation, and must be gone by this time.

@@ -50,7 +50,7 @@ Ladder::Ladder(const Board& board, Appraisals& appraisals, JobId id)
   reopen(board, id);
   if (servers_ != nullptr) return;
 
-  const int fixedServers = smallestSize(*job_).ps;
+  const int fixedServers = smallestSize(*job_, type()).ps;
   const int current = valuation_.current().workers;
   points_.reserve(std::clamp(maxWorkers_ - workers_->min + 1, 1, denseSizes));
   for (std::optional size = workers_->min; size && *size <= maxWorkers_;) {

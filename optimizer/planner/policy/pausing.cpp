@@ -46,9 +46,7 @@ Pausing::Pausing(const Board& board, const Entitlement& entitlement, std::span<c
     const std::int64_t gpus = gpusAtMinimum(snapshot, job);
     if (gpus == 0 || !board.hasMinimum(id) || !mayBePaused(board, id)) continue;
     const Valuation valuation = valuationOf(board, id);
-    Size smallest = smallestSize(job);
-    smallest.type = board.typeOf(id);
-    const double value = valuation.at(smallest) - valuation.stopped();
+    const double value = valuation.at(smallestSize(job, board.typeOf(id))) - valuation.stopped();
     candidates_.push_back({id, gpus, (isRunning(job) ? margin : 1) * value / static_cast<double>(gpus)});
   }
   std::ranges::stable_sort(candidates_, {}, &Candidate::price);

@@ -17,6 +17,8 @@ constexpr double doubtOfInferred = 0.1;
 /// Bounds on the search. The jobs that are left over come in later cycles.
 constexpr int rounds = 4;
 constexpr int mostMoves = 32;
+/// Prices have settled once a round changes only one bid in so many.
+constexpr std::size_t fewChanges = 50;
 
 /// Above every priority: minimums that run, what is guaranteed to the bidder's team, and what cannot be
 /// taken.
@@ -51,6 +53,22 @@ int nextRoundSize(int size) {
   return size < power + power / 2 ? power + power / 2 : 2 * power;
 }
 
+bool takesPart(const Board& board, JobId id) {
+  const Job& job = board.snapshot().jobs[id];
+  const auto workers = taskOf(job, TaskKind::worker);
+  if (!keepsToOneType(job) || !workers || !job.blocked.empty()) return false;
+  const TaskRef task{id, *workers};
+  // Any type with room will do for a rigid job that is as fast on all.
+  return board.minimum(task) > 0 && board.gpusOf({task, 0}) > 0 &&
+         (board.resizable(task) || !job.forecast.byType.empty());
+}
+
+bool hasChoice(const Board& board, JobId id) {
+  return !board.site(id).type ||
+         (board.options().policy == Policy::ebb && hasRested(board.snapshot(), board.snapshot().jobs[id]) &&
+          mayChangeType(board, id) && board.hasMinimum(id));
+}
+
 class Auction {
  public:
   explicit Auction(const Board& board)
@@ -64,41 +82,32 @@ class Auction {
     for (const Team& team : snapshot_.teams) guarantees_.add(team.guaranteedByType);
   }
 
-  std::vector<TypeChoice> run(std::span<const JobId> order, bool withMoves) {
+  std::vector<TypeChoice> run(std::span<const JobId> order) {
     std::vector<Bidder> bidders;
     bidders.reserve(order.size());
-    for (const JobId id : order) {
-      if (auto bidder = bidderFor(id, withMoves)) bidders.push_back(std::move(*bidder));
-    }
+    for (const JobId id : order) bidders.push_back(bidderFor(id));
     for (Bidder& bidder : bidders) {
       if (bidder.home) enter(bidder);
     }
-    for (int round = 0, changes = 1; round < rounds && changes > 0; ++round) {
-      changes = 0;
+    for (int round = 0; round < rounds; ++round) {
+      std::size_t changes = 0;
       for (Bidder& bidder : bidders) changes += reconsider(bidder) ? 1 : 0;
+      if (changes <= bidders.size() / fewChanges) break;
     }
     std::vector<TypeChoice> choices;
     for (const Bidder& bidder : bidders) {
       if (bidder.chosen != nullptr && bidder.chosen->type != bidder.home)
-        choices.push_back({bidder.job, bidder.chosen->type, bidder.expected});
+        choices.push_back({bidder.job, bidder.chosen->type, bidder.expected, bidder.home.has_value()});
     }
     return choices;
   }
 
  private:
-  std::optional<Bidder> bidderFor(JobId id, bool withMoves) const {
-    const Job& job = snapshot_.jobs[id];
-    const auto workers = taskOf(job, TaskKind::worker);
-    if (!keepsToOneType(job) || !workers || !job.blocked.empty() || board_.minimum({id, *workers}) == 0)
-      return std::nullopt;
-    const TaskRef task{id, *workers};
-    // Any type with room will do for a rigid job that is as fast on all.
-    if (board_.gpusOf({task, 0}) == 0 || (!board_.resizable(task) && job.forecast.byType.empty()))
-      return std::nullopt;
+  Bidder bidderFor(JobId id) const {
+    const TaskRef task{id, *taskOf(snapshot_.jobs[id], TaskKind::worker)};
     Bidder bidder{id, board_.site(id).type};
-    const bool chooses =
-        !bidder.home || (withMoves && !board_.state(id).keepsType && hasRested(snapshot_, job) &&
-                         mayChangeType(board_, id) && board_.hasMinimum(id));
+    const bool chooses = hasChoice(board_, id);
+    bidder.options.reserve(chooses ? snapshot_.gpuTypes.size() : 1);
     const Valuation valuation = valuationOf(board_, id);
     if (bidder.home) bidder.options.push_back(optionOn(task, *bidder.home, valuation));
     for (const GpuTypeId type : snapshot_.gpuTypes.ids()) {
@@ -130,7 +139,7 @@ class Auction {
     const int most = std::max(sizeAtMost(task, std::max(supported, home ? current.workers : 0)), least);
     const bool inferred = !home && !job.forecast.byType.empty() && !job.forecast.byType[type].known;
     const double trust = current.workers == 0 || home ? 1 : 1 - leastGain - (inferred ? doubtOfInferred : 0);
-    const int servers = std::max(current.ps, smallestSize(job).ps);
+    const int servers = std::max(current.ps, smallestSize(job, type).ps);
     Option option{type};
     for (int workers = least;;) {
       const bool asItIs = home && workers == current.workers;
@@ -254,9 +263,11 @@ bool mayChangeType(const Board& board, JobId id) {
   return job.preemptible && std::ranges::all_of(job.tasks, comesBack) && board.canStop(id);
 }
 
-std::vector<TypeChoice> chooseTypes(const Board& board, std::span<const JobId> order, bool withMoves) {
+std::vector<TypeChoice> chooseTypes(const Board& board, std::span<const JobId> order) {
   if (board.snapshot().gpuTypes.size() == 1) return {};
-  return Auction{board}.run(order, withMoves && board.options().policy == Policy::ebb);
+  const std::vector<JobId> jobs = jobsThat(order, [&](JobId job) { return takesPart(board, job); });
+  if (std::ranges::none_of(jobs, [&](JobId job) { return hasChoice(board, job); })) return {};
+  return Auction{board}.run(jobs);
 }
 
 }  // namespace ebb::optimizer

@@ -60,13 +60,14 @@ Valuation::Valuation(const Snapshot& snapshot, const Job& job, Policy policy, in
       perNode_{perNode},
       current_{currentSize(snapshot, job)},
       horizon_{horizonOf(snapshot, job)} {
-  Size smallest = smallestSize(job);
+  Size smallest = smallestSize(job, {});
   smallest_ = smallest.workers;
-  baseSpeed_ = job.forecast.at(smallest).speed();
   for (const GpuTypeId type : job.forecast.byType.ids()) {
     smallest.type = type;
-    paces_.push_back(job.forecast.at(smallest).speed() / baseSpeed_);
+    speeds_.push_back(job.forecast.at(smallest).speed());
+    if (job.site.fewestOn(type) != SiteRules::never) baseSpeed_ = std::max(baseSpeed_, speeds_.back());
   }
+  if (baseSpeed_ == 0) baseSpeed_ = job.forecast.at(smallest).speed();
   const auto gpus = static_cast<double>(std::max<std::int64_t>(gpusAtMinimum(snapshot, job), 1));
   const double work = std::max(job.forecast.remainingSteps / baseSpeed_ * gpus, 1.0);
   const double owedBonus = 1 + fairness * job.recent.owed / (work + patience.count());
@@ -91,7 +92,7 @@ double Valuation::at(Size size, bool moves) const {
   const Seconds lost =
       restarts ? restartsForASize * forecast.restart + pauseFor(*job_, current_, size) : Seconds{0};
   const double useful = lost > Seconds{0} ? span / (span + lost) : 1;
-  const double pace = paces_.empty() ? 1 : paces_[size.type.value];
+  const double pace = speeds_.empty() ? 1 : speeds_[size.type.value] / baseSpeed_;
   const double doubted = pace * forecast.margin *
                          std::max(size.workers - std::max(forecast.declaredWorkers, smallest_), 0) /
                          smallest_;

@@ -39,9 +39,9 @@ class Valuation {
   int smallest_ = 1;
   /// Optimus sees no gain beyond the first size that the next does not beat.
   int peak_ = std::numeric_limits<int>::max();
-  double baseSpeed_ = 1;
-  /// By type, the speed of the smallest size over that on the fastest type.
-  boost::container::small_vector<double, 4> paces_;
+  /// Of the smallest size: on the fastest type, and on each.
+  double baseSpeed_ = 0;
+  boost::container::small_vector<double, 4> speeds_;
   Seconds horizon_;
   double weight_;
 };

@@ -10,7 +10,7 @@ namespace ebb::optimizer {
 namespace {
 
 /// At each level. Their counts of GPUs fit, so the first nearly always does.
-constexpr std::ptrdiff_t domainsTried = 16;
+constexpr std::ptrdiff_t domainsTried = 8;
 
 using Levels = boost::container::small_vector<LevelId, 4>;
 
@@ -32,8 +32,8 @@ Levels levelsOf(const Snapshot& snapshot, const Job& job) {
 
 /// What a job's seats are like, besides their domain.
 struct Placement {
-  /// Those of the tasks that talk to each other: with GPUs, or asked to be close.
-  std::vector<std::optional<NodeId>> nodes;
+  /// Of the replicas that talk to each other. Each once.
+  boost::container::small_vector<NodeId, 8> nodes;
   std::int64_t gpus = 0;
   int inPool = 0;
   long long preference = 0;
@@ -45,7 +45,8 @@ Placement placementOf(const Seating& seating, JobId id) {
   seating.forEachSeat(id, [&](ReplicaRef ref) {
     const Seat seat = seating.at(ref);
     if (!seat.granted() || !seating.keepsClose(ref, rules)) return;
-    placement.nodes.emplace_back(seat.node);
+    if (std::find(placement.nodes.rbegin(), placement.nodes.rend(), seat.node) == placement.nodes.rend())
+      placement.nodes.push_back(seat.node);
     placement.gpus += seating.gpusOf(ref);
     placement.inPool += seating.ledger().inPool(seat.node) ? 1 : 0;
     placement.preference +=
@@ -56,8 +57,8 @@ Placement placementOf(const Seating& seating, JobId id) {
 
 std::optional<Domain> commonDomain(const Snapshot& snapshot, LevelId level, const Placement& placement) {
   if (placement.nodes.empty()) return std::nullopt;
-  const Domain domain = domainOf(snapshot, level, *placement.nodes.front());
-  const auto inside = [&](std::optional<NodeId> node) { return isIn(snapshot, domain, *node); };
+  const Domain domain = domainOf(snapshot, level, placement.nodes.front());
+  const auto inside = [&](NodeId node) { return isIn(snapshot, domain, node); };
   return std::ranges::all_of(placement.nodes, inside) ? std::optional{domain} : std::nullopt;
 }
 
@@ -82,7 +83,7 @@ std::vector<Domain> domainsWith(const Seating& seating, LevelId level, std::opti
 /// more nodes on which an elastic job's size might not pay.
 bool isNoWorse(const Job& job, const Placement& close, const Placement& anywhere) {
   return job.site.preferred || (close.inPool <= anywhere.inPool && close.preference >= anywhere.preference &&
-                                (!isResizable(job) || countNodes(close.nodes) <= countNodes(anywhere.nodes)));
+                                (!isResizable(job) || close.nodes.size() <= anywhere.nodes.size()));
 }
 
 }  // namespace

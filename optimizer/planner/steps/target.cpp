@@ -71,8 +71,7 @@ void addSpeeds(const Board& board, const Seating& packed, JobId id, JobPlan& pla
   const TaskRef workers{id, *taskOf(job, TaskKind::worker)};
   const Task& task = packed.task(workers);
   const Step step = curve.at(plan.size);
-  Size smallest = smallestSize(job);
-  smallest.type = plan.size.type;
+  const Size smallest = smallestSize(job, plan.size.type);
   const double base = (smallest == plan.size ? step : curve.at(smallest)).speed();
   Size larger = plan.size;
   ++larger.workers;

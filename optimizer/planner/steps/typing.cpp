@@ -38,28 +38,22 @@ bool pays(const Board& board, Seating& packed, const TypeChoice& move) {
 
 }  // namespace
 
-std::vector<TypeChoice> assignTypes(Board& board, std::span<const JobId> order, bool withMoves) {
-  std::vector<TypeChoice> moves;
-  for (const TypeChoice& choice : chooseTypes(board, order, withMoves)) {
+void assignTypes(Board& board, std::span<const TypeChoice> choices) {
+  for (const TypeChoice& choice : choices) {
     const Job& job = board.snapshot().jobs[choice.job];
-    if (board.site(choice.job).type) {
+    if (choice.moves) {
       board.stop(choice.job);
       board.edit(choice.job).displaced = {Displacement::Cause::otherType};
-      moves.push_back(choice);
     }
     board.edit(choice.job).type = choice.type;
     const TaskRef workers{choice.job, *taskOf(job, TaskKind::worker)};
     board.raiseMinimum(workers, *sizeAtLeast(board.task(workers), job.site.fewestOn(choice.type)));
   }
-  return moves;
 }
 
-std::vector<JobId> fruitlessMoves(const Board& board, Seating& packed, std::span<const TypeChoice> moves) {
-  std::vector<JobId> jobs;
-  for (const TypeChoice& move : moves) {
-    if (!pays(board, packed, move)) jobs.push_back(move.job);
-  }
-  return jobs;
+bool dropFruitlessMoves(const Board& board, Seating& packed, std::vector<TypeChoice>& choices) {
+  return std::erase_if(choices,
+                       [&](const TypeChoice& each) { return each.moves && !pays(board, packed, each); }) == 0;
 }
 
 }  // namespace ebb::optimizer

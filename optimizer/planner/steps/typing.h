@@ -8,10 +8,10 @@
 namespace ebb::optimizer {
 
 /// Tells each job that waits which type to try first, and stops the running ones that are to move, so that
-/// they queue for their new type. Returns those.
-std::vector<TypeChoice> assignTypes(Board& board, std::span<const JobId> order, bool withMoves);
+/// they queue for their new type.
+void assignTypes(Board& board, std::span<const TypeChoice> choices);
 
-/// The jobs whose move does not pay on the nodes that they got.
-std::vector<JobId> fruitlessMoves(const Board& board, Seating& packed, std::span<const TypeChoice> moves);
+/// Drops the moves that do not pay on the nodes that they got. True if there is none.
+bool dropFruitlessMoves(const Board& board, Seating& packed, std::vector<TypeChoice>& choices);
 
 }  // namespace ebb::optimizer
