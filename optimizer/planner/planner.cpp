@@ -22,6 +22,8 @@ namespace {
 
 /// Sizing is repeated when packing finds that a size does not work out, at most this often.
 constexpr int attempts = 3;
+/// It goes on while a move to another type does not pay. After this many, no job moves.
+constexpr int attemptsWithMoves = 5;
 
 void decideSizes(Board& board, Shares& shares, Appraisals& appraisals, std::span<const JobId> order) {
   const Entitlement entitlement{board, shares, appraisals, order};
@@ -87,9 +89,10 @@ Outcome planWith(const Snapshot& snapshot, const PlannerOptions& options, Apprai
               lent.empty() ? findNodeToEmpty(board) : std::nullopt};
     trial.reset();
     std::ranges::fill(board.crowded(), 0);
-    if (attempt >= attempts) std::erase_if(types, [](const TypeChoice& choice) { return choice.moves; });
+    if (attempt == attemptsWithMoves)
+      std::erase_if(types, [](const TypeChoice& choice) { return choice.moves; });
     // What else packing has found is true only of a plan with those moves.
-    if (!movesPay && attempt == 1) continue;
+    if ((!movesPay && attempt == 1) || attempt >= attempts) continue;
     for (const auto& [job, workers] : packing.caps) board.edit(job).cap = workers;
     for (const JobId job : packing.choosy) board.edit(job).choosy = true;
   }

@@ -62,20 +62,34 @@ std::optional<Domain> commonDomain(const Snapshot& snapshot, LevelId level, cons
   return std::ranges::all_of(placement.nodes, inside) ? std::optional{domain} : std::nullopt;
 }
 
-/// The fullest first, so that the empty ones are left for larger gangs.
-std::vector<Domain> domainsWith(const Seating& seating, LevelId level, std::optional<GpuTypeId> type,
-                                std::int64_t gpus) {
+/// Whether a node of the site, outside the pool, has so many GPUs free.
+bool hasNodeWith(const Ledger& ledger, const Site& site, std::int64_t gpus) {
+  const GpuIndex::Masks masks = ledger.sites().masksOf(site);
+  for (int level = GpuIndex::levelOf(ledger.largestNodeGpus()); level >= GpuIndex::levelOf(gpus); --level) {
+    if (ledger.find(Room::free, false, level, masks, [](NodeId) { return true; })) return true;
+  }
+  return false;
+}
+
+/// Those that could hold the job as it was placed `anywhere`. The least scattered first, and then the
+/// fullest, so that the empty ones are left for larger gangs.
+std::vector<Domain> domainsFor(const Seating& seating, LevelId level, std::optional<GpuTypeId> type,
+                               const Placement& anywhere, bool mayScatter) {
   const SiteIndex& sites = seating.ledger().sites();
-  std::vector<std::tuple<bool, std::int64_t, int>> ranked;
+  const std::int64_t gpusOnANode = (anywhere.gpus - 1) / std::ssize(anywhere.nodes) + 1;
+  std::vector<std::tuple<bool, bool, std::int64_t, int>> ranked;
   for (int i = 0; i < seating.snapshot().levels[level].topology->domains; ++i) {
     const Site site{type, Domain{level, i}};
-    if (const std::int64_t free = sites.gpus(Room::free, site); free >= gpus)
-      ranked.emplace_back(sites.gpus(Room::spare, site) < gpus, free, i);
+    const std::int64_t free = sites.gpus(Room::free, site);
+    if (free < anywhere.gpus) continue;
+    const bool scattered = !hasNodeWith(seating.ledger(), site, gpusOnANode);
+    if (mayScatter || !scattered)
+      ranked.emplace_back(sites.gpus(Room::spare, site) < anywhere.gpus, scattered, free, i);
   }
   const auto end = ranked.begin() + std::min(domainsTried, std::ssize(ranked));
   std::ranges::partial_sort(ranked, end);
   std::vector<Domain> domains;
-  for (auto entry = ranked.begin(); entry != end; ++entry) domains.push_back({level, std::get<2>(*entry)});
+  for (auto entry = ranked.begin(); entry != end; ++entry) domains.push_back({level, std::get<3>(*entry)});
   return domains;
 }
 
@@ -110,12 +124,15 @@ bool placeClosely(Seating& seating, JobId id, std::optional<GpuTypeId> type,
     Trial trial{seating};
     const bool fits = place(std::nullopt);
     anywhere = placementOf(seating, id);
-    if (trial.keepIf(!fits || commonDomain(snapshot, levels.front(), anywhere))) return fits;
+    if (trial.keepIf(!fits || anywhere.nodes.size() < 2 || commonDomain(snapshot, levels.front(), anywhere)))
+      return fits;
   }
   for (const LevelId level : levels) {
     if (commonDomain(snapshot, level, anywhere)) break;
     std::vector<Domain> domains;
-    if (before.nodes.empty()) domains = domainsWith(seating, level, type, anywhere.gpus);
+    if (before.nodes.empty())
+      domains = domainsFor(seating, level, type, anywhere,
+                           job.site.preferred || !isResizable(job) || anywhere.inPool > 0);
     if (const auto own = commonDomain(snapshot, level, before)) domains = {*own};
     for (const Domain& domain : domains) {
       Trial trial{seating};
