@@ -1,12 +1,14 @@
 // Compares the policies on the eight Pollux workloads. With the argument "loads", at other loads instead,
-// and with "teams", between teams.
+// with "teams" between teams, with "types" on Sia's mixed cluster, and with "packing" on Alibaba's nodes.
 
 #include <cstdlib>
 #include <stdexcept>
 
+#include "bench/simulate/alibaba.h"
 #include "bench/simulate/helios.h"
 #include "bench/simulate/loads.h"
 #include "bench/simulate/pollux.h"
+#include "bench/simulate/sia.h"
 #include "simulator/output/tables.h"
 #include "text/must.h"
 #include "text/table.h"
@@ -72,7 +74,29 @@ void printHelios(const Helios& helios) {
              summary.preemptionsPerJob, text::formatTable(rows));
 }
 
+void printTypes(const Sia& sia) {
+  Settings oracle = sia.settings;
+  oracle.oracle = true;
+  Settings blind = sia.settings;
+  blind.blindToTypes = true;
+  Settings actions = sia.settings;
+  actions.execution = Execution::actions;
+  printTable("The Sia workloads, with --execution instant --tune-batch, in seconds", sia.traces,
+             {{"ebb", "", sia.settings},
+              {"ebb", "--oracle", oracle},
+              {"ebb", "--blind-to-types", blind},
+              {"ebb", "--execution actions", actions}});
+}
+
+void printPacking(const Alibaba& trace) {
+  const auto [ebb, bestFit] = meanPacking(trace);
+  fmt::print("GPUs allocated on Alibaba's nodes: {:.2f}% by ebb, {:.2f}% by best fit\n", 100 * ebb,
+             100 * bestFit);
+}
+
 void run(const std::string& root, std::string_view part) {
+  if (part == "types") return printTypes(readSia(root + "/sia"));
+  if (part == "packing") return printPacking(readAlibaba(root + "/alibaba"));
   const std::string folder = root + "/pollux";
   const std::vector<Trace> traces = readPollux(folder, "workloads");
   if (part == "loads") return printLoads(traces);
