@@ -17,8 +17,8 @@ constexpr double doubtOfInferred = 0.1;
 /// Bounds on the search. The jobs that are left over come in later cycles.
 constexpr int rounds = 4;
 constexpr int mostMoves = 32;
-/// Prices have settled once a round changes only one bid in so many.
-constexpr std::size_t fewChanges = 50;
+/// Among more bidders than this no one of them moves a price, so a coarser search will do.
+constexpr std::size_t crowd = 1000;
 
 /// Above every priority: minimums that run, what is guaranteed to the bidder's team, and what cannot be
 /// taken.
@@ -47,10 +47,10 @@ struct Bidder {
   double expected = 0;
 };
 
-/// 1, 2, 3, 4, 6, 8, 12, 16 and so on.
-int nextRoundSize(int size) {
+/// 1, 2, 3, 4, 6, 8, 12, 16 and so on, or only the powers of two.
+int nextRoundSize(int size, bool coarse) {
   const auto power = static_cast<int>(std::bit_floor(static_cast<unsigned>(size)));
-  return size < power + power / 2 ? power + power / 2 : 2 * power;
+  return !coarse && size < power + power / 2 ? power + power / 2 : 2 * power;
 }
 
 bool takesPart(const Board& board, JobId id) {
@@ -83,16 +83,17 @@ class Auction {
   }
 
   std::vector<TypeChoice> run(std::span<const JobId> order) {
+    crowded_ = order.size() > crowd;
     std::vector<Bidder> bidders;
     bidders.reserve(order.size());
     for (const JobId id : order) bidders.push_back(bidderFor(id));
     for (Bidder& bidder : bidders) {
       if (bidder.home) enter(bidder);
     }
-    for (int round = 0; round < rounds; ++round) {
+    for (int round = 0; round < (crowded_ ? rounds / 2 : rounds); ++round) {
       std::size_t changes = 0;
       for (Bidder& bidder : bidders) changes += reconsider(bidder) ? 1 : 0;
-      if (changes <= bidders.size() / fewChanges) break;
+      if (changes == 0) break;
     }
     std::vector<TypeChoice> choices;
     for (const Bidder& bidder : bidders) {
@@ -146,8 +147,8 @@ class Auction {
       const Size size = asItIs ? current : tightest(board_, ref.job, {workers, servers, 1, type});
       option.points.push_back({workers * each, trust * valuation.at(size)});
       if (workers >= most) return option;
-      const int next =
-          std::min(nextRoundSize(workers), home && workers < current.workers ? current.workers : most);
+      const int next = std::min(nextRoundSize(workers, crowded_),
+                                home && workers < current.workers ? current.workers : most);
       workers = sizeAtLeast(task, std::min(next, most)).value_or(most);
     }
   }
@@ -253,6 +254,7 @@ class Auction {
   /// What no bid counts on yet.
   Table<TeamId, Table<GpuTypeId, std::int64_t>> guarantees_;
   int moves_ = 0;
+  bool crowded_ = false;
 };
 
 }  // namespace

@@ -110,7 +110,7 @@ class Packer {
   /// Jobs that can use fewer nodes go before those that can use any, and a growth that has begun before one
   /// that has not.
   std::vector<JobId> largestFirst() const {
-    std::vector<std::pair<std::tuple<bool, bool, std::int64_t, int>, JobId>> ranked;
+    std::vector<std::pair<std::tuple<bool, bool, bool, std::int64_t, int>, JobId>> ranked;
     for (const JobId job : changing_) {
       std::int64_t gpus = 0;
       int replicas = 0;
@@ -120,7 +120,9 @@ class Packer {
         ++replicas;
       });
       if (replicas > 0)
-        ranked.push_back({{!seating.preemptible({job, 0}), isGrowing(job), gpus, replicas}, job});
+        ranked.push_back({{board_.site(job).domain.has_value(), !seating.preemptible({job, 0}),
+                           isGrowing(job), gpus, replicas},
+                          job});
     }
     std::ranges::stable_sort(ranked, std::greater{}, [](const auto& entry) { return entry.first; });
     std::vector<JobId> jobs;
