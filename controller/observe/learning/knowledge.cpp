@@ -62,7 +62,9 @@ Knowledge::Job& Knowledge::update(const TrainingJob& facts, Time now) {
   }
   known = facts;
   addLearnedMemory(job);
-  job.specOnType = known.spec.differsByType() ? std::optional{known.spec.on(job.type())} : std::nullopt;
+  job.specOnType = known.spec.differsByType()
+                       ? std::make_unique<optimizer::TrainingSpec>(known.spec.on(job.type()))
+                       : nullptr;
   if (moved) restore(job);
   return job;
 }
@@ -105,12 +107,14 @@ std::ranges::subrange<Knowledge::Workloads::iterator> Knowledge::onAllTypes(Work
 
 optimizer::Background Knowledge::backgroundOf(Workloads::iterator workload) {
   models_.clear();
+  models_.push_back({&workload->first.gpuType, &workload->second.model});
   // With one type, and that measured, those that the cluster once had add nothing.
-  const auto& profile = workload->second.model.profile;
-  const bool enough = ratios_.types().size() <= 1 && profile && !profile->points.empty();
-  for (const auto& [key, known] :
-       enough ? std::ranges::subrange{workload, std::next(workload)} : onAllTypes(workload)) {
-    if (known.model.profile || &known == &workload->second) models_.push_back({&key.gpuType, &known.model});
+  const bool measured =
+      std::ranges::any_of(workload->second.model.speeds, [](const auto& speed) { return speed != nullptr; });
+  if (ratios_.types().size() > 1 || !measured) {
+    for (const auto& [key, known] : onAllTypes(workload)) {
+      if (known.model.profile && &known != &workload->second) models_.push_back({&key.gpuType, &known.model});
+    }
   }
   return {ratios_, workload->first.ns, models_};
 }

@@ -108,7 +108,7 @@ class Knowledge {
     Workloads::iterator workload;
     optimizer::OwnModels own;
     /// Set if its spec differs by type.
-    std::optional<optimizer::TrainingSpec> specOnType;
+    std::unique_ptr<optimizer::TrainingSpec> specOnType;
     /// The revision of its speeds that was last marked to be written.
     std::uint64_t notedSpeeds = 0;
     std::uint64_t cycle = 0;

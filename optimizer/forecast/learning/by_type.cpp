@@ -198,7 +198,7 @@ Forecast forecast(const TrainingSpec& spec, const Tracker& tracker, const OwnMod
                   const Background& background, const SizeRange& range) {
   const auto models = background.workload;
   if (background.ratios.types().size() <= 1 && !spec.differsByType() && own.earlier.empty() &&
-      models.size() == 1 && *models.front().type == own.type)
+      models.size() == 1 && own.type)
     return forecast(spec, tracker, *models.front().model, range, own.present);
   Forecast result = TypeForecaster{spec, tracker, own, background}.forecast(range);
   // People are shown the target that they gave.

@@ -27,6 +27,7 @@ struct Background {
   const TypeRatios& ratios;
   /// The job's namespace.
   const std::string& space;
+  /// Its workload's models. That on the job's present type is among them, even if it knows nothing.
   std::span<const TypeModel> workload;
 };
 
