@@ -130,6 +130,14 @@ TEST_CASE("a job starts on a type with less memory only with enough workers for 
   CHECK(settle(cluster.snapshot).workersOf("bert") == (taken == 1 ? 3 : 0));
 }
 
+TEST_CASE("a job for whose larger minimum one type has no room starts with its own on another") {
+  auto cluster = slowAndFast();
+  cluster.foreignPod("b", Gpus{3}).snapshot.nodes[cluster.nodeId("a")].allocatable.milliCpu = 2000;
+  limitTypes(addJob(cluster, "bert", {1, 4}, 1.5), {{"A100", 1}, {"T4", 3}});
+
+  CHECK(plan(cluster).nodesOf("bert") == Placement{{"b", 1}});
+}
+
 TEST_CASE("a gang waits for one type, unless it could never fit on one") {
   auto cluster = slowAndFast();
   cluster.foreignPod("a", Gpus{1}).foreignPod("b", Gpus{1});

@@ -40,14 +40,11 @@ bool pays(const Board& board, Seating& packed, const TypeChoice& move) {
 
 void assignTypes(Board& board, std::span<const TypeChoice> choices) {
   for (const TypeChoice& choice : choices) {
-    const Job& job = board.snapshot().jobs[choice.job];
     if (choice.moves) {
       board.stop(choice.job);
       board.edit(choice.job).displaced = {Displacement::Cause::otherType};
     }
     board.edit(choice.job).type = choice.type;
-    const TaskRef workers{choice.job, *taskOf(job, TaskKind::worker)};
-    board.raiseMinimum(workers, *sizeAtLeast(board.task(workers), job.site.fewestOn(choice.type)));
   }
 }
 
