@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/view/documents.h"
 #include "k8s/json_writer.h"
 #include "text/numbers.h"
 #include "text/printable.h"
@@ -24,6 +25,7 @@ Json jobJson(const Decision& decision, JobId id) {
             {"workers", plan.size.workers}, {"ps", plan.size.ps}, {"nodes", Json::object()},
             {"reason", plan.reason}};
   if (!decision.teams.empty()) json["team"] = decision.teams[job.team].name;
+  addSite(controller::plannedSite(decision.survey.snapshot, plan), plan.typeReason, json);
   for (const auto& [node, replicas] : replicasByNode(decision, id))
     json["nodes"][std::string{node}] = replicas;
   if (plan.speedup > 0) {
@@ -113,6 +115,7 @@ text::Row jobRow(const Decision& decision, JobId id) {
   for (const auto& [node, replicas] : replicasByNode(decision, id))
     nodes.push_back(fmt::format("{}={}", node, replicas));
   if (nodes.size() > mostNodes) nodes = {text::counted(std::ssize(nodes), "node")};
+  const std::string site = controller::plannedSite(decision.survey.snapshot, plan).text();
   return {job.space,
           job.name,
           roleOf(job),
@@ -120,7 +123,7 @@ text::Row jobRow(const Decision& decision, JobId id) {
                            : std::to_string(plan.size.workers),
           plan.speedup > 0 ? fmt::format("{:.2f}", plan.speedup) : "-",
           plan.remaining ? text::formatDuration(*plan.remaining) : "-",
-          nodes.empty() ? "-" : text::join(nodes, ","),
+          nodes.empty() ? "-" : text::join(nodes, ",") + (site.empty() ? "" : " (" + site + ')'),
           plan.reason};
 }
 
@@ -178,7 +181,9 @@ std::string outlineOf(const Decision& decision) {
   Json json = planJson(decision, {});
   json.erase("warnings");
   for (Json& job : json["jobs"]) {
-    for (const char* figure : {"speedup", "marginalSpeedup", "remainingSeconds"}) job.erase(figure);
+    for (const char* derived :
+         {"speedup", "marginalSpeedup", "remainingSeconds", "gpuType", "typeReason", "domain"})
+      job.erase(derived);
   }
   return k8s::dump(json);
 }

@@ -72,6 +72,11 @@ spec:
                   minimum: 0
                   maximum: 1000000
                   default: 0
+                guaranteedByType:
+                  description: 'Of the guarantee, the GPUs that are of one type, such as {A100: 8}.'
+                  type: object
+                  maxProperties: 64
+                  additionalProperties: {type: integer, minimum: 0, maximum: 1000000}
                 limit:
                   description: The most that it may use. Without it, there is no limit.
                   type: integer
@@ -88,6 +93,14 @@ spec:
               properties:
                 observedGeneration: {type: integer}
                 used: {type: integer, description: "What its pods hold, whichever scheduler placed them."}
+                usedByType:
+                  description: What they hold of each type that its guarantee names.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type: {type: string}
+                      gpus: {type: integer}
                 borrowed: {type: integer, description: What they hold above its guarantee.}
                 lent: {type: integer, description: What other teams hold of its guarantee.}
                 waiting: {type: integer, description: What its waiting jobs need to start.}
@@ -996,7 +1009,7 @@ spec:
         []
     - name: read
       expression: >-
-        ["allowed-replicas","batch-size","dataset-size","elastic","group","group-size","hold","inference-state","max-batch-size","max-local-batch-size","max-replicas","min-local-batch-size","min-replicas","min-resize-interval","min-warm-replicas","preemptible","progress","restart-seconds","role","step-seconds","sync-mode","target-epochs","target-steps","task","workload"]
+        ["allowed-replicas","batch-size","dataset-size","elastic","gpu-types","group","group-size","hold","inference-state","max-batch-size","max-local-batch-size","max-replicas","min-local-batch-size","min-replicas","min-resize-interval","min-warm-replicas","preemptible","preferred-topology","progress","required-topology","restart-seconds","role","step-seconds","sync-mode","target-epochs","target-steps","task","workload"]
     - name: written
       expression: >-
         ["accumulation-steps","asleep-since","declared-replicas","fixed-size","local-batch-size","ps-replicas","replicas","resize-history","run-id","set-replicas","status","suspended"]

@@ -47,7 +47,9 @@ std::size_t digestOf(const Plan& plan) {
 /// A population as ebb holds it.
 class Loaded {
  public:
-  explicit Loaded(const Population& population) {
+  explicit Loaded(const Population& population)
+      : settings{.topologyLevels = population.mix().varied ? networkLevels : std::vector<std::string>{},
+                 .dryRun = true} {
     population.forEachObject([&](Object object) { standIn_.put(std::move(object)); });
     state_ = must(fetchClusterState(client_, settings));
     decider_.emplace(settings, metrics_.registry(), Decider::Live{&client_, [] {}});
@@ -61,7 +63,7 @@ class Loaded {
     return decision;
   }
 
-  const Settings settings{.dryRun = true};
+  const Settings settings;
 
  private:
   StandIn standIn_;
@@ -131,14 +133,44 @@ Part planning(const std::string& name, const Mix& mix, bool settled = false) {
   return {name, run};
 }
 
+Decision firstCycle(const Mix& mix, bool settled) {
+  Population population{mix};
+  if (settled) settle(population);
+  return Loaded{population}.cycle();
+}
+
+/// The same jobs with four types of GPU and three levels of network, and with neither.
+Part withSites(const std::string& name, const Mix& mix, bool settled = false) {
+  const auto run = [=](Scoreboard& board) -> Result<> {
+    Mix varied = mix;
+    varied.varied = true;
+    const Decision with = firstCycle(varied, settled);
+    const Decision without = firstCycle(mix, settled);
+    if (!with.violations.empty()) return fail("the check refused: {}", with.violations.front().message);
+    const PlannerOptions options = Settings{}.planner;
+    std::vector<double> times;
+    std::vector<double> ratios;
+    for (int i = 0; i < board.runs; ++i) {
+      times.push_back(millisecondsOf([&] { makePlan(with.survey.snapshot, options); }));
+      ratios.push_back(times.back() / millisecondsOf([&] { makePlan(without.survey.snapshot, options); }));
+    }
+    board.note(name + ": plan", median(times), "ms");
+    board.atMost(name + ": against one type and no level", 2, median(ratios), "times");
+    return {};
+  };
+  return {name, run};
+}
+
 }  // namespace
 }  // namespace ebb::bench
 
 int main(int count, char** arguments) {
   using ebb::bench::planning;
+  using ebb::bench::withSites;
   return ebb::bench::runParts(
       {arguments, arguments + count}, 9,
       {planning("empty", {.running = 0}), planning("steady", {}, true), planning("overloaded", {.demand = 2}),
        planning("inference", {.inference = true}), planning("constrained", {.running = 0.8, .choosy = true}),
-       planning("shared", {.podsPerNode = 30}, true)});
+       planning("shared", {.podsPerNode = 30}, true), withSites("types-empty", {.running = 0}),
+       withSites("types-steady", {.running = 0}, true), withSites("types-overloaded", {.demand = 2})});
 }

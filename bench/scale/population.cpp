@@ -17,13 +17,16 @@ constexpr int teams = 50;
 constexpr int workloadsPerTeam = 4;
 constexpr int gpuTypes = 4;
 constexpr int zones = 3;
+constexpr int nodesPerRack = 16;
 constexpr int replicasPerDeployment = 20;
 
 std::string nodeName(int node) { return fmt::format("gpu-{:04}.cluster.internal", node); }
 std::string teamName(int team) { return fmt::format("team-{}", team % teams); }
 std::string typeName(int type) { return fmt::format("gpu-type-{}", type); }
 int poolSize(const Mix& mix) { return mix.inference ? mix.nodes / 5 : 0; }
-int typeOf(const Mix& mix, int node) { return mix.choosy ? node % gpuTypes : 0; }
+int typeOf(const Mix& mix, int node) {
+  return mix.varied ? node / nodesPerRack % gpuTypes : mix.choosy ? node % gpuTypes : 0;
+}
 
 /// Draws the jobs, and starts them on the first nodes that have room.
 class Generator {
@@ -49,6 +52,7 @@ class Generator {
     app.replicas = gpus / app.gpusEach;
     app.age = std::chrono::seconds{60 + draw(7'200)};
     if (elastic) describeTraining(app, gpus);
+    if (mix_.varied && id % 10 == 0) app.annotations.set("ebb.dev/required-topology", networkLevels.back());
     const int type = mix_.choosy ? constrain(app) : -1;
     if (gpus <= gpusLeft_) job.nodes = take(app, poolSize(mix_), mix_.nodes, type);
     if (!job.nodes.empty()) gpusLeft_ -= gpus;
@@ -101,8 +105,11 @@ class Generator {
                        {"ebb.dev/progress", std::to_string(draw(epochs))},
                        {"ebb.dev/max-replicas", std::to_string(std::max(4 * app.replicas, 8))}};
     if (workload == 0) app.annotations.set("ebb.dev/max-batch-size", std::to_string(1'024 * gpus));
-    if (workload == workloadsPerTeam - 1)
-      app.annotations.set("ebb.dev/step-seconds", "1=0.8,2=0.43,4=0.25,8=0.17");
+    if (workload != workloadsPerTeam - 1) return;
+    app.annotations.set("ebb.dev/step-seconds",
+                        mix_.varied
+                            ? "1=0.8,2=0.43,4=0.25,8=0.17;gpu-type-2:1=0.5,8=0.12;gpu-type-3:1=0.3,8=0.09"
+                            : "1=0.8,2=0.43,4=0.25,8=0.17");
   }
 
   static std::string apart(const App& app) {
@@ -159,7 +166,8 @@ class Generator {
   int gpusLeft_;
 };
 
-Object profileObject(int team, int workload, int type) {
+Object profileObject(int team, int workload, int type, bool varied) {
+  const double speed = varied ? 1 + 0.3 * type * (1 + workload) : 1;
   controller::StoredProfile stored{.key = {teamName(team), fmt::format("model-{}", workload), typeName(type)},
                                    .lastUsed = momentOfGeneration() - std::chrono::hours{type}};
   stored.meta = {.name = stored.key.objectName(), .ns = stored.key.ns};
@@ -169,7 +177,7 @@ Object profileObject(int team, int workload, int type) {
       const double network = gpus == 1 ? 0 : (nodes > 1 ? 0.06 : 0.01) * (1 + workload) + 0.001 * gpus;
       stored.profile.addSpeed(optimizer::SyncMode::allreduce,
                               {{.workers = gpus, .nodes = nodes, .local = local},
-                               optimizer::Seconds{std::hypot(0.02 + 0.004 * local, network)}});
+                               optimizer::Seconds{std::hypot(0.02 + 0.004 * local / speed, network)}});
     }
   }
   stored.profile.addNoiseScale(0, 1'000);
@@ -203,11 +211,17 @@ void Population::forEachObject(const std::function<void(Object)>& visit) const {
   for (int node = 0; node < mix_.nodes; ++node) {
     k8s::StringMap labels{{"nvidia.com/gpu.product", typeName(typeOf(mix_, node))},
                           {"topology.kubernetes.io/zone", fmt::format("zone-{}", node % zones)}};
+    if (mix_.varied) {
+      labels.set("nvidia.com/gpu.memory", "81920");
+      for (int level = 0, size = 64 * nodesPerRack; level < 3; ++level, size /= 8)
+        labels.set(networkLevels[level], std::to_string(node / size));
+    }
     if (node < poolSize(mix_)) labels.set("ebb.dev/pool", "inference");
     visit(nodeObject(nodeName(node), std::move(labels)));
   }
-  for (int i = 0; i < teams * (workloadsPerTeam - 1) * (mix_.choosy ? gpuTypes : 1); ++i)
-    visit(profileObject(i % teams, i / teams % (workloadsPerTeam - 1), i / teams / (workloadsPerTeam - 1)));
+  for (int i = 0; i < teams * (workloadsPerTeam - 1) * (mix_.choosy || mix_.varied ? gpuTypes : 1); ++i)
+    visit(profileObject(i % teams, i / teams % (workloadsPerTeam - 1), i / teams / (workloadsPerTeam - 1),
+                        mix_.varied));
   for (const auto& [app, nodes, asleep] : members) {
     for (Object& owner : ownerObjects(app)) visit(std::move(owner));
     for (int i = 0; i < app.replicas; ++i) {

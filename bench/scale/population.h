@@ -23,7 +23,13 @@ struct Mix {
   bool choosy = false;
   /// Another scheduler's pods bring the number of pods on a node up to this.
   int podsPerNode = 0;
+  /// Nodes have four types of GPU that differ in speed, and the `networkLevels`. One job in ten requires a
+  /// rack.
+  bool varied = false;
 };
+
+inline const std::vector<std::string> networkLevels{"example.com/hall", "example.com/block",
+                                                    "example.com/rack"};
 
 /// A cluster that is the same for the same mix.
 class Population {
@@ -42,6 +48,8 @@ class Population {
 
   /// Makes it as if ebb had resized the job to run on these nodes.
   static void resize(Member& job, std::vector<std::string> nodes);
+
+  const Mix& mix() const { return mix_; }
 
   /// ebb's jobs, and then the other scheduler's Deployments.
   std::vector<Member> members;

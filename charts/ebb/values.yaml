@@ -25,6 +25,7 @@ imagePullSecrets: []
 #   config:
 #     policy: optimus
 #     interval: 30s
+#     topologyLevels: [topology.kubernetes.io/zone, example.com/rack]
 config: {}
 # Custom kinds with a /scale subresource that ebb may resize. This also grants the permissions. For example:
 #   - {apiVersion: example.com/v1, kind: Trainer, resource: trainers}

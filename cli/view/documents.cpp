@@ -23,6 +23,8 @@ Json jobJson(const JobView& job) {
             {"nodes", job.nodes},         {"reason", job.reason},
             {"notes", job.notes}};
   if (!job.team.empty()) json["team"] = job.team;
+  if (job.gpuShares > 0) json["gpuShares"] = job.gpuShares;
+  addSite(job.site, job.typeReason, json);
   if (job.waitingSince)
     json["waitingSince"] = k8s::formatTime(std::chrono::floor<std::chrono::seconds>(*job.waitingSince));
   if (!trains) {
@@ -52,21 +54,32 @@ Json nodeJson(const NodeView& node) {
             {"gpus", holding.gpus},
             {"use", nameOf(holding.use)}};
   };
-  return {{"name", node.name},
-          {"pool", node.pool},
-          {"protected", node.isProtected},
-          {"onHold", node.closed},
-          {"cordoned", node.cordoned},
-          {"ready", node.ready},
-          {"gpus", usesJson(node.counts)},
-          {"pods", listOf(node.holdings, podJson)}};
+  Json json{{"name", node.name},
+            {"pool", node.pool},
+            {"protected", node.isProtected},
+            {"onHold", node.closed},
+            {"cordoned", node.cordoned},
+            {"ready", node.ready},
+            {"gpus", usesJson(node.counts)},
+            {"pods", listOf(node.holdings, podJson)}};
+  if (!node.gpuType.empty()) json["gpuType"] = node.gpuType;
+  if (node.shares > 1) json["sharesPerGpu"] = node.shares;
+  for (const auto& [label, value] : node.domains) json["domains"][label] = value;
+  return json;
+}
+
+Json pointJson(const SpeedView::Point& point) {
+  return {{"workers", point.workers}, {"speedup", point.speedup}};
+}
+
+Json typeJson(const TypeView& type) {
+  Json json{{"name", type.name}, {"known", type.known}, {"curve", listOf(type.curve, pointJson)}};
+  if (!type.refusal.empty()) json["refusal"] = type.refusal;
+  return json;
 }
 
 Json speedJson(const SpeedView& speed) {
   constexpr const char* sources[] = {"learned", "given", "assumed", "published"};
-  const auto pointJson = [](const SpeedView::Point& point) -> Json {
-    return {{"workers", point.workers}, {"speedup", point.speedup}};
-  };
   return {{"source", sources[static_cast<int>(speed.source)]},
           {"curve", listOf(speed.curve, pointJson)},
           {"measured", listOf(speed.measured, pointJson)}};
@@ -86,6 +99,9 @@ Json teamJson(const TeamReport& team) {
             {"recentUse", std::round(team.recentUse * 10) / 10},
             {"problems", Json::array()}};
   if (team.limit) json["limit"] = *team.limit;
+  if (team.object && !team.object->guaranteedByType.empty())
+    json.update(
+        {{"guaranteedByType", team.object->guaranteedByType}, {"usedByType", team.figures.usedByType}});
   for (const TeamCondition& condition : team.conditions) {
     if (!condition.holds) json["problems"].push_back(condition.message);
   }
@@ -93,6 +109,12 @@ Json teamJson(const TeamReport& team) {
 }
 
 }  // namespace
+
+void addSite(const SiteNames& site, const std::string& typeReason, Json& job) {
+  if (site.gpuType) job["gpuType"] = *site.gpuType;
+  if (!typeReason.empty()) job["typeReason"] = typeReason;
+  if (!site.level.empty()) job["domain"] = {{"label", site.level}, {"value", site.domain}};
+}
 
 Json documentOf(const Overview& overview) {
   return {{"jobs", listOf(overview.jobs, jobJson)},
@@ -107,6 +129,7 @@ Json documentOf(const std::vector<TeamReport>& teams) { return {{"teams", listOf
 Json documentOf(const JobExplanation& explanation) {
   Json json = jobJson(explanation.job);
   if (explanation.speed) json["speed"] = speedJson(*explanation.speed);
+  if (!explanation.types.empty()) json["gpuTypes"] = listOf(explanation.types, typeJson);
   if (explanation.team) json["teamStatus"] = teamJson(*explanation.team);
   json["placement"] = explanation.placement;
   json["room"] = listOf(explanation.room, [](const RoomSurvey::NodeGroup& group) -> Json {

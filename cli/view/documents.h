@@ -15,4 +15,7 @@ k8s::Json documentOf(const controller::JobExplanation& explanation);
 k8s::Json documentOf(const controller::PodExplanation& explanation);
 k8s::Json documentOf(const controller::NodeExplanation& explanation);
 
+/// Adds a job's `gpuType`, `typeReason` and `domain`, where it has them.
+void addSite(const controller::SiteNames& site, const std::string& typeReason, k8s::Json& job);
+
 }  // namespace ebb::cli

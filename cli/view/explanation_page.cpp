@@ -1,5 +1,6 @@
 #include "cli/view/explanation_page.h"
 
+#include <bit>
 #include <cmath>
 
 #include "cli/view/phrases.h"
@@ -37,7 +38,10 @@ void drawTable(const std::vector<std::string>& headings, std::vector<Row> rows, 
 }
 
 std::string sizeOf(const JobView& job) {
-  const std::string gpus = text::counted(job.gpus, "GPU");
+  const std::string gpus = job.gpuShares == 0
+                               ? text::counted(job.gpus, "GPU")
+                               : (job.gpus > 0 ? text::counted(job.gpus, "GPU") + " and " : "") +
+                                     text::counted(job.gpuShares, "GPU share");
   if (job.role == Role::inference)
     return fmt::format("{} awake and {} asleep on {}, and {} lent", job.awake, job.asleep, gpus, job.lent);
   if (job.bound.workers == 0 && job.bound.ps == 0) {
@@ -60,6 +64,11 @@ void drawFacts(const JobExplanation& explanation, Page& page) {
   const Progress& progress = job.progress;
   std::vector<Row> facts{fact("Size", sizeOf(job))};
   if (!job.reason.empty()) facts.push_back(fact("Why", job.reason));
+  if (job.site.gpuType || !job.typeReason.empty()) {
+    const std::string type = job.site.gpuType ? SiteNames{job.site.gpuType}.text() : "several";
+    facts.push_back(fact("GPU type", job.typeReason.empty() ? type : type + ": " + job.typeReason));
+  }
+  if (!job.site.level.empty()) facts.push_back(fact("Domain", job.site.level + '=' + job.site.domain));
   if (explanation.team) facts.push_back(fact("Team", teamFact(*explanation.team)));
   if (const auto bar = progressBar(page, progress, 20)) {
     facts.push_back(
@@ -138,6 +147,35 @@ void drawSpeed(const JobView& job, const SpeedView& speed, Page& page) {
   page.add({legend, Ink::faint}, indent + 2);
 }
 
+/// A row for each type, and a column for each count of workers.
+void drawTypes(const JobView& job, const std::vector<TypeView>& types, Page& page) {
+  constexpr std::size_t mostInARow = 8;
+  std::vector<std::string> headings{"TYPE"};
+  std::vector<Row> rows;
+  std::vector<Row> refusals;
+  for (const TypeView& type : types) {
+    const std::string name = SiteNames{type.name}.text();
+    if (type.curve.empty()) {
+      refusals.push_back({{"Not " + name + ':', Ink::faint}, type.refusal});
+      continue;
+    }
+    Row& row = rows.emplace_back(Row{{name, type.current ? Ink::bold : Ink::plain}});
+    for (const auto& [workers, speedup] : type.curve) {
+      const bool now = workers == job.target.workers;
+      if (type.curve.size() > mostInARow && !now && workers != job.min && workers != job.max &&
+          !std::has_single_bit(static_cast<unsigned>(workers)))
+        continue;
+      if (rows.size() == 1) headings.push_back(std::to_string(workers));
+      row.push_back({fmt::format("{:.2f}x", speedup), now && type.current ? Ink::green : Ink::plain});
+    }
+    row.push_back({type.known ? "known" : "inferred", Ink::faint});
+  }
+  headings.emplace_back("SPEED");
+  page.heading("Speedup by type of GPU and workers");
+  if (!rows.empty()) page.table(headings, rows, indent);
+  page.columns(refusals, indent);
+}
+
 void drawPlacement(const JobExplanation& explanation, Page& page) {
   if (explanation.job.nodes.empty()) return;
   std::vector<std::string> nodes;
@@ -187,6 +225,7 @@ void draw(const JobExplanation& explanation, Time now, Page& page) {
             statePhrase(job, now), page);
   drawFacts(explanation, page);
   if (explanation.speed) drawSpeed(job, *explanation.speed, page);
+  if (!explanation.types.empty()) drawTypes(job, explanation.types, page);
   drawPlacement(explanation, page);
   drawObstacles(explanation, page);
 }
@@ -229,10 +268,12 @@ void draw(const NodeExplanation& explanation, Time now, Page& page) {
                        std::floor(10 * static_cast<double>(explanation.free.*kind) / unit) / 10,
                        std::floor(10 * static_cast<double>(explanation.allocatable.*kind) / unit) / 10);
   };
-  page.columns({fact("GPUs", uses.empty() ? "none" : cellsOf(node) + (' ' + text::join(uses, ", "))),
-                fact("CPUs", left(&optimizer::Resources::milliCpu, 1000) + " free"),
-                fact("Memory", left(&optimizer::Resources::memory, 1 << 30) + " GiB free")},
-               indent);
+  std::vector<Row> facts{fact("GPUs", uses.empty() ? "none" : cellsOf(node) + (' ' + text::join(uses, ", "))),
+                         fact("CPUs", left(&optimizer::Resources::milliCpu, 1000) + " free"),
+                         fact("Memory", left(&optimizer::Resources::memory, 1 << 30) + " GiB free")};
+  if (!node.gpuType.empty()) facts.push_back(fact("GPU type", node.gpuType));
+  for (const auto& [label, value] : node.domains) facts.push_back(fact("Domain", label + '=' + value));
+  page.columns(facts, indent);
   if (!explanation.rules.empty()) page.heading("Who may use it");
   drawList(explanation.rules, page);
 

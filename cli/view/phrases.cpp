@@ -61,6 +61,13 @@ Phrase marksOf(const NodeView& node) {
   return marks;
 }
 
+std::string siteOf(const NodeView& node) {
+  SiteNames site;
+  if (!node.gpuType.empty()) site.gpuType = node.gpuType;
+  if (!node.domains.empty()) std::tie(site.level, site.domain) = node.domains.back();
+  return site.text();
+}
+
 std::string abridged(std::vector<std::string> items, std::size_t most) {
   const std::size_t more = items.size() > most + 1 ? items.size() - most : 0;
   items.resize(items.size() - more);

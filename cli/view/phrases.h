@@ -29,4 +29,7 @@ Phrase marksOf(const controller::NodeView& node);
 /// The first few, and how many more there are.
 std::string abridged(std::vector<std::string> items, std::size_t most);
 
+/// The node's type of GPU and its narrowest domain.
+std::string siteOf(const controller::NodeView& node);
+
 }  // namespace ebb::cli

@@ -23,13 +23,19 @@ Phrase sizeOf(const JobView& job) {
                                Ink::faint};
 }
 
+std::string gpusOf(const JobView& job) {
+  if (job.gpuShares == 0) return std::to_string(job.gpus);
+  return (job.gpus > 0 ? fmt::format("{}+", job.gpus) : "") + text::counted(job.gpuShares, "share");
+}
+
 Page::Row trainingRow(const JobView& job, Time now, const Page& page) {
   const Progress& progress = job.progress;
   return {job.space,
           {job.name, Ink::bold},
           statePhrase(job, now),
           sizeOf(job),
-          std::to_string(job.gpus),
+          gpusOf(job),
+          job.site.text(),
           progress.speedup > 0 && job.min < job.max ? fmt::format("{:.1f}x", progress.speedup) : unknown,
           progressBar(page, progress, 8)
               .value_or(progress.epochs > 0 ? fmt::format("epoch {:.0f}", progress.epochs) : unknown),
@@ -44,7 +50,8 @@ Page::Row serviceRow(const JobView& job, Time now) {
           std::to_string(job.awake),
           std::to_string(job.asleep),
           std::to_string(job.lent),
-          std::to_string(job.gpus),
+          gpusOf(job),
+          job.site.text(),
           job.reason};
 }
 
@@ -60,11 +67,14 @@ void drawJobs(const Overview& overview, Page& page) {
           {{(overview.space.empty() ? job.space + '/' : "") + job.name + ':', Ink::yellow}, note});
   }
   const std::string space = overview.space.empty() ? "NAMESPACE" : "";
+  const auto hasSite = [](const JobView& job) { return !job.site.text().empty(); };
+  const std::string site = std::ranges::any_of(overview.jobs, hasSite) ? "ON" : "";
   if (!training.empty())
-    page.table({space, "JOB", "STATE", "WORKERS", "GPUS", "SPEEDUP", "PROGRESS", "LEFT", "WHY"}, training);
+    page.table({space, "JOB", "STATE", "WORKERS", "GPUS", site, "SPEEDUP", "PROGRESS", "LEFT", "WHY"},
+               training);
   if (!services.empty()) {
     page.gap();
-    page.table({space, "SERVICE", "STATE", "AWAKE", "ASLEEP", "LENT", "GPUS", "WHY"}, services);
+    page.table({space, "SERVICE", "STATE", "AWAKE", "ASLEEP", "LENT", "GPUS", site, "WHY"}, services);
   }
   if (!notes.empty()) page.gap();
   page.columns(notes);
@@ -87,7 +97,12 @@ std::string holdersOf(const NodeView& node, const std::string& space) {
     known->second += holding.gpus;
   }
   std::vector<std::string> entries;
-  for (const auto& [name, gpus] : holders) entries.push_back(fmt::format("{} {}", name, gpus));
+  for (const auto& [name, gpus] : holders) {
+    const std::string amount = gpus == 0         ? "part"
+                               : node.shares > 1 ? fmt::format("{}/{}", gpus, node.shares)
+                                                 : std::to_string(gpus);
+    entries.push_back(name + ' ' + amount);
+  }
   return abridged(std::move(entries), 8);
 }
 
@@ -95,12 +110,14 @@ void drawNodes(const Overview& overview, Page& page) {
   page.gap();
   std::vector<Page::Row> rows;
   bool marked = false;
+  bool sited = false;
   for (const NodeView& node : overview.nodes) {
-    rows.push_back({node.name, cellsOf(node), marksOf(node), holdersOf(node, overview.space)});
+    rows.push_back({node.name, cellsOf(node), marksOf(node), siteOf(node), holdersOf(node, overview.space)});
     marked = marked || !rows.back()[2].spans.empty();
+    sited = sited || !siteOf(node).empty();
   }
   if (!rows.empty()) {
-    page.table({"NODE", " GPUS", marked ? "STATE" : "", "HELD BY"}, rows);
+    page.table({"NODE", " GPUS", marked ? "STATE" : "", sited ? "TYPE AND PLACE" : "", "HELD BY"}, rows);
     page.gap();
     Phrase legend;
     for (std::size_t use = 0; use < gpuUses; ++use) {
@@ -118,6 +135,15 @@ void drawNodes(const Overview& overview, Page& page) {
   }
 }
 
+using ByType = std::map<std::string, std::int64_t>;
+
+Phrase withTypes(std::int64_t gpus, const ByType& byType) {
+  std::vector<std::string> parts;
+  for (const auto& [type, count] : byType) parts.push_back(fmt::format("{} {}", count, type));
+  if (parts.empty()) return std::to_string(gpus);
+  return Phrase{std::to_string(gpus)} + Phrase{" (" + abridged(std::move(parts), 2) + ')', Ink::faint};
+}
+
 }  // namespace
 
 void draw(const std::vector<TeamReport>& teams, Page& page) {
@@ -129,10 +155,10 @@ void draw(const std::vector<TeamReport>& teams, Page& page) {
     const auto& [used, borrowed, lent, waiting, share, usedByType] = team.figures;
     rows.push_back(
         {{team.name, Ink::bold},
-         std::to_string(team.guaranteed),
+         withTypes(team.guaranteed, team.object ? team.object->guaranteedByType : ByType{}),
          team.limit ? std::to_string(*team.limit) : unknown,
          fmt::format("{:g}", team.weight),
-         std::to_string(used),
+         withTypes(used, usedByType),
          std::to_string(borrowed),
          std::to_string(lent),
          {std::to_string(waiting), team.owed > 0 ? Ink::yellow : Ink::plain},

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "controller/decide/job_site.h"
 #include "controller/logging/log.h"
 #include "optimizer/model/sizes.h"
 #include "text/strings.h"
@@ -31,6 +32,9 @@ void logDecision(const Decision& decision, JobId id) {
                                {"workers", std::int64_t{plan.size.workers}},
                                {"nodes", nodesOf(decision, id)}};
   if (plan.size.ps > 0) fields.push_back({"ps", std::int64_t{plan.size.ps}});
+  const SiteNames site = plannedSite(decision.survey.snapshot, plan);
+  if (site.gpuType) fields.push_back({"gpuType", *site.gpuType});
+  if (!site.level.empty()) fields.push_back({"domain", site.level + '=' + site.domain});
   if (plan.speedup > 0) {
     fields.push_back({"speedup", plan.speedup});
     fields.push_back({"marginalSpeedup", plan.marginalSpeedup});
@@ -57,9 +61,10 @@ void DecisionLog::record(const Decision& decision) {
     const Size size = decision.plan.jobs[id].size;
     const bool waiting = refused[id] != 0 || size.workers == 0;
     Told& told = told_[decision.survey.jobs[id].key];
-    if (told.cycle == 0 || told.workers != size.workers || told.ps != size.ps || told.waiting != waiting)
+    if (told.cycle == 0 || told.workers != size.workers || told.ps != size.ps || told.waiting != waiting ||
+        told.type != size.type)
       logDecision(decision, id);
-    told = {size.workers, size.ps, waiting, cycle_};
+    told = {size.workers, size.ps, waiting, cycle_, size.type};
   }
   std::erase_if(told_, [&](const auto& entry) { return entry.second.cycle != cycle_; });
 }

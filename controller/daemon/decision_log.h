@@ -20,6 +20,7 @@ class DecisionLog {
     int ps = 0;
     bool waiting = false;
     std::uint64_t cycle = 0;
+    optimizer::GpuTypeId type;
   };
 
   /// By job's key.

@@ -12,6 +12,7 @@
 
 #include "controller/act/writes/reporting.h"
 #include "controller/decide/holdings.h"
+#include "controller/decide/job_site.h"
 #include "controller/decide/waits.h"
 #include "k8s/clock.h"
 #include "text/printable.h"
@@ -32,9 +33,11 @@ struct Figures {
     double marginalSpeedup;
     std::optional<Seconds> remaining;
     std::optional<Time> waitingSince;
+    SiteNames site;
   };
 
-  std::map<std::string_view, std::int64_t> gpus;
+  /// Real GPUs by state, for each type.
+  std::vector<std::pair<std::string, std::map<std::string_view, double>>> gpus;
   std::vector<std::pair<std::string, bool>> protectedNodes;
   std::map<std::string_view, int> pending;
   std::vector<OfJob> jobs;
@@ -45,7 +48,7 @@ struct Figures {
 class GpuSeconds {
  public:
   /// GPUs by team, namespace, type of GPU and use.
-  using Rates = std::map<std::array<std::string, 4>, std::int64_t>;
+  using Rates = std::map<std::array<std::string, 4>, double>;
 
   void set(const Rates& rates, Time now) {
     for (auto& [labels, series] : series_) {
@@ -72,10 +75,10 @@ class GpuSeconds {
 
   struct Series {
     double total = 0;
-    std::int64_t gpus = 0;
+    double gpus = 0;
     Time since;
 
-    double at(Time now) const { return total + static_cast<double>(gpus) * (now - since).count(); }
+    double at(Time now) const { return total + gpus * (now - since).count(); }
   };
 
   std::map<std::array<std::string, 4>, Series> series_;
@@ -83,31 +86,41 @@ class GpuSeconds {
 
 void countGpus(const Decision& decision, const std::vector<HeldGpus>& holdings, Figures& figures) {
   const Snapshot& snapshot = decision.survey.snapshot;
-  const auto count = [&](GpuUse use, std::int64_t gpus) {
-    figures.gpus[nameOf(use == GpuUse::lent ? GpuUse::training : use)] += gpus;
+  Table<GpuTypeId, std::array<std::int64_t, gpuUses>> counts{snapshot.gpuTypes.size()};
+  const auto count = [&](NodeId node, GpuUse use, std::int64_t gpus) {
+    counts[snapshot.nodes[node].gpuType]
+          [static_cast<std::size_t>(use == GpuUse::lent ? GpuUse::training : use)] += gpus;
   };
-  for (std::size_t use = 0; use < gpuUses; ++use) count(static_cast<GpuUse>(use), 0);
   Table<NodeId, std::int64_t> used{snapshot.nodes.size()};
   for (const HeldGpus& held : holdings) {
-    count(held.use, held.gpus);
+    count(held.node, held.use, held.gpus);
     used[held.node] += held.gpus;
   }
   Table<NodeId, char> isProtected{snapshot.nodes.size()};
   for (const NodeId node : decision.plan.protectedNodes) isProtected[node] = 1;
   for (const NodeId id : snapshot.nodes.ids()) {
     const Node& node = snapshot.nodes[id];
-    if (node.allocatable.gpus == 0 && !node.pool) continue;
-    count(idleUse(*decision.survey.nodes[id.value], isProtected[id] != 0 || node.closed),
+    if (node.allocatable.gpus == 0 && !node.pool && isProtected[id] == 0) continue;
+    count(id, idleUse(*decision.survey.nodes[id.value], isProtected[id] != 0 || node.closed),
           std::max<std::int64_t>(node.allocatable.gpus - used[id], 0));
     figures.protectedNodes.emplace_back(node.name, isProtected[id] != 0);
+  }
+  for (const GpuTypeId id : counts.ids()) {
+    const GpuType& type = snapshot.gpuTypes[id];
+    auto& states = figures.gpus.emplace_back(type.name, std::map<std::string_view, double>{}).second;
+    for (std::size_t use = 0; use < gpuUses; ++use) {
+      if (static_cast<GpuUse>(use) != GpuUse::lent)
+        states[nameOf(static_cast<GpuUse>(use))] = static_cast<double>(counts[id][use]) / type.shares;
+    }
   }
 }
 
 GpuSeconds::Rates ratesOf(const Survey& survey, const std::vector<HeldGpus>& holdings) {
   GpuSeconds::Rates rates;
   const HeldGpus* last = nullptr;
-  std::int64_t* rate = nullptr;
+  double* rate = nullptr;
   for (const HeldGpus& held : holdings) {
+    if (held.gpus == 0) continue;
     const std::string& space = held.pod->meta.ns;
     const std::string_view type = survey.gpuTypeOf(held.node).name;
     // The pods of a job come together.
@@ -115,7 +128,7 @@ GpuSeconds::Rates ratesOf(const Survey& survey, const std::vector<HeldGpus>& hol
         survey.gpuTypeOf(last->node).name != type)
       rate = &rates[{survey.teams.empty() ? space : survey.snapshot.teams[held.team].name, space,
                      std::string{type}, nameOf(held.use)}];
-    *rate += held.gpus;
+    *rate += static_cast<double>(held.gpus) / held.shares;
     last = &held;
   }
   return rates;
@@ -132,7 +145,8 @@ Figures figuresOf(const Decision& decision, const std::vector<HeldGpus>& holding
     const Job& job = decision.survey.snapshot.jobs[id];
     const JobPlan& plan = decision.plan.jobs[id];
     figures.jobs.push_back({job.space, job.name, plan.size.workers, job.role == Role::training, plan.speedup,
-                            plan.marginalSpeedup, plan.remaining, since[id]});
+                            plan.marginalSpeedup, plan.remaining, since[id],
+                            plannedSite(decision.survey.snapshot, plan)});
   }
   return figures;
 }
@@ -174,8 +188,15 @@ void addTeamFamilies(const std::vector<TeamReport>& teams, std::vector<prometheu
 
 void addFamilies(const Figures& figures, std::vector<prometheus::MetricFamily>& families) {
   Gauges gpus{"ebb_gpus", "GPUs by what they are doing. Protected ones are idle, and closed to training."};
-  for (const auto& [state, count] : figures.gpus)
-    gpus.add({{"state", std::string{state}}}, static_cast<double>(count));
+  Gauges byType{"ebb_gpus_by_type", "The same for each type of GPU."};
+  std::map<std::string_view, double> totals;
+  for (const auto& [type, states] : figures.gpus) {
+    for (const auto& [state, count] : states) {
+      byType.add({{"gpu_type", type}, {"state", std::string{state}}}, count);
+      totals[state] += count;
+    }
+  }
+  for (const auto& [state, count] : totals) gpus.add({{"state", std::string{state}}}, count);
   Gauges nodes{"ebb_node_protected", "Whether the node is protected for inference."};
   for (const auto& [node, isProtected] : figures.protectedNodes)
     nodes.add({{"node", node}}, isProtected ? 1 : 0);
@@ -188,6 +209,7 @@ void addFamilies(const Figures& figures, std::vector<prometheus::MetricFamily>& 
   Gauges remaining{"ebb_job_remaining_seconds",
                    "The time that the job needs at its planned size, if that is known."};
   Gauges waiting{"ebb_job_waiting_seconds", "For how long the job has lacked replicas that it needs."};
+  Gauges site{"ebb_job_placement_info", "The type of GPU and the domain that the plan gives the job."};
   const Time now = k8s::smoothNow();
   for (const Figures::OfJob& job : figures.jobs) {
     const std::vector<prometheus::ClientMetric::Label> labels{{"name", job.name}, {"namespace", job.space}};
@@ -195,12 +217,20 @@ void addFamilies(const Figures& figures, std::vector<prometheus::MetricFamily>& 
     auto withRole = labels;
     withRole.push_back({"role", job.training ? "training" : "inference"});
     waiting.add(std::move(withRole), std::max((now - job.waitingSince.value_or(now)).count(), 0.0));
+    if (job.site.gpuType || !job.site.level.empty())
+      site.add({{"domain", job.site.domain},
+                {"gpu_type", job.site.gpuType.value_or("")},
+                {"level", job.site.level},
+                labels[0],
+                labels[1]},
+               1);
     if (!job.training || job.replicas == 0) continue;
     speedup.add(labels, job.speedup);
     marginal.add(labels, job.marginalSpeedup);
     if (job.remaining) remaining.add(labels, job.remaining->count());
   }
-  for (Gauges* gauges : {&gpus, &nodes, &pending, &replicas, &speedup, &marginal, &remaining, &waiting}) {
+  for (Gauges* gauges :
+       {&gpus, &byType, &site, &nodes, &pending, &replicas, &speedup, &marginal, &remaining, &waiting}) {
     if (!gauges->family.metric.empty()) families.push_back(std::move(gauges->family));
   }
 }

@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "controller/cluster/survey/type_rules.h"
 #include "controller/decide/deadlines.h"
 #include "optimizer/model/sizes.h"
 
@@ -65,6 +66,7 @@ Survey completed(Survey survey, const Observations& seen, const Settings& settin
   seen.inference.applyTo(snapshot);
 
   // These follow from the forecasts.
+  allowProvenTypes(survey);
   heedDeadlines(survey);
   limitGraces(survey, settings.planner.finishGrace, memory);
   turnover.describe(snapshot);

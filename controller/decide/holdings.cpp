@@ -24,7 +24,9 @@ std::vector<HeldGpus> heldGpus(const Survey& survey) {
   const auto add = [&](const PodPointer& pod, NodeId node, ShapeId shape, GpuUse use, TeamId team) {
     // So that sums cannot overflow, whatever a manifest claims.
     const std::int64_t gpus = std::min(snapshot.shapes[shape].request.gpus, std::int64_t{1} << 32);
-    if (gpus > 0) held.push_back({pod, node, gpus, pod->terminating() ? GpuUse::terminating : use, team});
+    if (!snapshot.shapes[shape].usesGpu()) return;
+    held.push_back({pod, node, gpus, pod->terminating() ? GpuUse::terminating : use, team,
+                    survey.gpuTypeOf(node).shares});
   };
   auto foreign = survey.foreignInference.begin();
   for (const auto& [position, pod] : survey.gpuResidents) {

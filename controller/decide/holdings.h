@@ -17,7 +17,7 @@ const char* nameOf(GpuUse use);
 /// What the GPUs of a node that no pod holds count as.
 GpuUse idleUse(const k8s::Node& node, bool closedToTraining);
 
-/// A pod that holds GPUs.
+/// A pod that holds GPUs, or with none of them a part of one.
 struct HeldGpus {
   PodPointer pod;
   optimizer::NodeId node;
@@ -25,6 +25,8 @@ struct HeldGpus {
   GpuUse use = GpuUse::other;
   /// Only if the snapshot has teams.
   optimizer::TeamId team;
+  /// So many of `gpus` are one real GPU on its node.
+  int shares = 1;
 };
 
 /// As the cluster is, whatever the plan says.

@@ -10,23 +10,32 @@ namespace ebb::controller {
 
 using namespace optimizer;
 
-Speedups::Speedups(const Snapshot& snapshot, JobId job)
-    : job_{snapshot.jobs[job]}, now_{currentSize(snapshot, job_)} {
+Speedups::Speedups(const Snapshot& snapshot, JobId job, std::optional<GpuTypeId> type)
+    : job_{snapshot.jobs[job]},
+      now_{currentSize(snapshot, job_)},
+      type_{type.value_or(now_.workers > 0 ? now_.type : smallestSize(job_).type)} {
   const std::int64_t each = snapshot.shapes[job_.tasks.front().shape].request.gpus;
-  for (const Node& node : snapshot.nodes)
-    workersPerNode_ = std::max(workersPerNode_, workersPerNode(each, node.allocatable.gpus));
+  for (const Node& node : snapshot.nodes) {
+    if (each == 0 || node.gpuType == type_ || (now_.workers == 0 && job_.forecast.byType.empty()))
+      workersPerNode_ = std::max(workersPerNode_, workersPerNode(each, node.allocatable.gpus));
+  }
 }
 
 Size Speedups::sizeWith(int workers) const {
-  if (workers == now_.workers) return now_;
+  const bool stays = type_ == now_.type;
+  if (stays && workers == now_.workers) return now_;
   const int fewest = fewestNodes(workers, workersPerNode_);
   return {workers, now_.workers > 0 ? now_.ps : smallestSize(job_).ps,
-          std::max(fewest, workers > now_.workers ? now_.nodes : 1)};
+          std::max(fewest, stays && workers > now_.workers ? now_.nodes : 1), type_};
 }
 
-double Speedups::at(Size size) const {
-  return job_.forecast.curve->at(size).speed() / job_.forecast.curve->at(smallestSize(job_)).speed();
+double Speedups::baseSpeed() const {
+  Size smallest = smallestSize(job_);
+  smallest.type = type_;
+  return job_.forecast.at(smallest).speed();
 }
+
+double Speedups::at(Size size) const { return job_.forecast.at(size).speed() / baseSpeed(); }
 
 std::map<int, double> Speedups::curve() const {
   constexpr int mostInARow = 16;

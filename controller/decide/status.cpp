@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "controller/decide/job_site.h"
 #include "controller/decide/speedups.h"
 #include "controller/settings/planning_settings.h"
 #include "k8s/json_writer.h"
@@ -60,6 +61,10 @@ Json decisionJson(const Decision& decision, JobId id) {
     Json& counts = json["nodes"] = Json::object();
     for (const auto& [node, replicas] : nodes) counts[node] = replicas;
   }
+  const SiteNames site = plannedSite(decision.survey.snapshot, plan);
+  if (site.gpuType) json["gpuType"] = *site.gpuType;
+  if (!plan.typeReason.empty()) json["typeReason"] = plan.typeReason;
+  if (!site.level.empty()) json["domain"] = {{"label", site.level}, {"value", site.domain}};
   json["reason"] = plan.reason;
   for (const Note& note : decision.survey.jobs[id].notes) json["notes"].push_back(note.message);
   return json;
@@ -163,7 +168,9 @@ std::optional<Status> Status::of(const Owner& owner) {
                 .settings = json["settings"] ? json["settings"].dump() : "",
                 .awake = json["awake"].strings(),
                 .closedNodes = json["closedNodes"].strings(),
-                .progress = readProgress(json["progress"])};
+                .progress = readProgress(json["progress"]),
+                .gpuType = json["gpuType"] ? std::optional{json["gpuType"].string()} : std::nullopt,
+                .typeReason = json["typeReason"].string()};
 }
 
 std::optional<Status> Status::of(const JobSource& job) {
@@ -196,8 +203,10 @@ std::string StatusWriter::text(const Decision& decision, JobId id, std::string_v
       (std::chrono::abs(truth.at - before->at) < leastInterval_ || !misleads(*before, truth)))
     return std::string{stored};
   const JobSource& source = decision.survey.jobs[id];
-  if (source.elastic && source.spec.stepSeconds.empty() && truth.speedup > 0)
-    truth.curve = Speedups{decision.survey.snapshot, id}.curve();
+  const Snapshot& snapshot = decision.survey.snapshot;
+  const GpuTypeId type = decision.plan.jobs[id].size.type;
+  if (source.elastic && truth.speedup > 0 && source.spec.on(snapshot.gpuTypes[type].name).stepSeconds.empty())
+    truth.curve = Speedups{snapshot, id, type}.curve();
   json["progress"] = progressJson(truth);
   return k8s::dump(json);
 }

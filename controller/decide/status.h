@@ -42,6 +42,9 @@ struct Status {
   std::vector<std::string> awake;
   std::vector<std::string> closedNodes;
   std::optional<Progress> progress;
+  /// The type of GPU that the job is given, and why.
+  std::optional<std::string> gpuType;
+  std::string typeReason;
 
   /// Nothing if the owner has none, or one that cannot be read.
   static std::optional<Status> of(const Owner& owner);

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "controller/cluster/survey/gpu_names.h"
 #include "controller/decide/holdings.h"
 #include "controller/decide/waits.h"
 #include "optimizer/model/sizes.h"
@@ -20,11 +21,34 @@ std::int64_t unusedGuarantee(const TeamReport& team) {
   return std::max<std::int64_t>(team.guaranteed - team.figures.used, 0);
 }
 
+/// Shares of a GPU count for no team.
+void countUse(const Survey& survey, Reports& teams) {
+  const Snapshot& snapshot = survey.snapshot;
+  Table<TeamId, Table<GpuTypeId, std::int64_t>> used{
+      teams.size(), Table<GpuTypeId, std::int64_t>{snapshot.gpuTypes.size()}};
+  for (const HeldGpus& held : heldGpus(survey)) {
+    if (held.use == GpuUse::terminating || held.shares > 1) continue;
+    teams[held.team].figures.used += held.gpus;
+    used[held.team][snapshot.nodes[held.node].gpuType] += held.gpus;
+  }
+  for (const TeamId id : teams.ids()) {
+    if (!teams[id].object) continue;
+    for (const auto& [name, guaranteed] : teams[id].object->guaranteedByType) {
+      std::int64_t& sum = teams[id].figures.usedByType[name];
+      for (const GpuTypeId type : used[id].ids())
+        sum += closeness(name, snapshot.gpuTypes[type].name) > 0 ? used[id][type] : 0;
+    }
+  }
+}
+
 /// Borrowers use the GPUs that are guaranteed to nobody first, and then every idle guarantee alike.
 void countLoans(const Snapshot& snapshot, Reports& teams) {
   double loans = 0;
   double idle = 0;
-  for (const Node& node : snapshot.nodes) loans -= node.lost ? 0 : static_cast<double>(node.allocatable.gpus);
+  for (const Node& node : snapshot.nodes) {
+    if (!node.lost && snapshot.gpuTypes[node.gpuType].shares == 1)
+      loans -= static_cast<double>(node.allocatable.gpus);
+  }
   for (TeamReport& team : teams) {
     team.figures.borrowed = std::max<std::int64_t>(team.figures.used - team.guaranteed, 0);
     loans += static_cast<double>(team.guaranteed + team.figures.borrowed);
@@ -73,6 +97,8 @@ std::vector<TeamCondition> conditionsOf(const TeamSource& source, const TeamRepo
       fmt::format(
           "the guarantees add up to more GPUs than the cluster has, so this one is scaled down from {} to {}",
           object.guaranteed, team.guaranteed));
+  if (!object.guaranteedByType.empty())
+    add("TypesExist", "UnknownGpuType", !source.unknownType.empty(), source.unknownType);
   add("WithinLimit", "OverLimit", team.limit && team.figures.used > *team.limit,
       fmt::format("it uses more than its limit of {}, so no more of its pods start",
                   text::counted(team.limit.value_or(0), "GPU")));
@@ -97,9 +123,7 @@ Reports teamReports(const Decision& decision) {
                team.recentUse,
                {.waiting = plan.waiting, .share = std::round(plan.share * 10) / 10}});
   }
-  for (const HeldGpus& held : heldGpus(survey)) {
-    if (held.use != GpuUse::terminating) teams[held.team].figures.used += held.gpus;
-  }
+  countUse(survey, teams);
   countLoans(survey.snapshot, teams);
   countOwed(decision, teams);
   for (const TeamId id : survey.teams.ids()) {

@@ -97,6 +97,9 @@ std::vector<std::string> rulesOf(const Inspection& inspection, const NodeView& n
       rules.push_back(
           fmt::format("It has the taint {}{}{}.", taint.key, taint.value.empty() ? "" : "=", taint.value));
   }
+  if (node.shares > 1)
+    rules.push_back(
+        fmt::format("Each of its GPUs is offered as {} shares, so no job grows here.", node.shares));
   if (node.pool) rules.emplace_back("It is in the inference pool, where only preemptible training runs.");
   std::set<std::string> awake;
   for (const Holding& holding : node.holdings) {
@@ -117,6 +120,7 @@ JobExplanation explainJob(const Inspection& inspection, JobId id) {
   JobExplanation explanation{viewOf(inspection, id)};
   const JobView& job = explanation.job;
   explanation.speed = speedViewOf(inspection, job);
+  explanation.types = typeViewsOf(inspection, job);
   if (!inspection.coverage.whole()) return explanation;
   if (!inspection.decision.teams.empty())
     explanation.team = inspection.decision.teams[inspection.decision.survey.snapshot.jobs[id].team];

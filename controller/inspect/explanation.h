@@ -18,6 +18,7 @@ struct JobExplanation {
   std::vector<RoomSurvey::NodeGroup> room;
   std::vector<RoomSurvey::Rival> rivals;
   std::vector<std::string> remedies;
+  std::vector<TypeView> types;
 };
 
 struct PodExplanation {

@@ -31,16 +31,19 @@ void addStandInNodes(ClusterState& state) {
 
 /// A profile tells of progress only every few minutes, and history's advice depends on how long it has
 /// watched.
-void adoptProgress(const Status& status, Time now, Forecast& forecast) {
-  const Progress progress = status.progress->carriedTo(now);
+void adoptProgress(const Status& status, const Snapshot& snapshot, Forecast& forecast) {
+  const Progress progress = status.progress->carriedTo(snapshot.now);
   forecast.epochsDone = progress.epochs;
   forecast.targetEpochs = progress.targetEpochs;
   if (!progress.remaining || status.size.workers == 0) return;
-  const double steps = std::max(progress.remaining->count(), 1.0) * forecast.curve->at(status.size).speed();
+  double speed = forecast.curve->at(status.size).speed();
+  for (const GpuTypeId type : forecast.byType.ids()) {
+    if (snapshot.gpuTypes[type].name == status.gpuType)
+      speed = forecast.byType[type].curve->at(status.size).speed();
+  }
+  const double steps = std::max(progress.remaining->count(), 1.0) * speed;
   // The status has whole seconds.
-  if (forecast.timeKnown &&
-      std::abs(steps - forecast.remainingSteps) <= forecast.curve->at(status.size).speed())
-    return;
+  if (forecast.timeKnown && std::abs(steps - forecast.remainingSteps) <= speed) return;
   forecast.remainingSteps = steps;
   forecast.timeKnown = true;
 }
@@ -64,8 +67,7 @@ Observations withStatuses(const Survey& survey, Observations seen) {
     const std::optional<Status> status = Status::of(survey.jobs[id]);
     if (!status) continue;
     const Job& job = snapshot.jobs[id];
-    if (job.role == Role::training && status->progress)
-      adoptProgress(*status, snapshot.now, seen.forecasts[id]);
+    if (job.role == Role::training && status->progress) adoptProgress(*status, snapshot, seen.forecasts[id]);
     if (job.role != Role::inference) continue;
     adoptActivity(*status, job, seen.inference.services.at(id));
     closed.insert(status->closedNodes.begin(), status->closedNodes.end());

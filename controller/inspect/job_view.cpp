@@ -21,7 +21,8 @@ void countReplicas(const Snapshot& snapshot, const Job& job, JobView& view) {
     for (const Replica& replica : task.replicas) {
       if (!replica.node) continue;
       ++view.nodes[snapshot.nodes[*replica.node].name];
-      view.gpus += snapshot.shapes[replica.shape].request.gpus;
+      const bool shared = snapshot.gpuTypes[snapshot.nodes[*replica.node].gpuType].shares > 1;
+      (shared ? view.gpuShares : view.gpus) += snapshot.shapes[replica.shape].request.gpus;
       if (job.role == Role::inference) ++(replica.state == InferenceState::sleep ? view.asleep : view.awake);
     }
   }
@@ -86,6 +87,24 @@ std::string plannedReason(const Inspection& inspection, const JobView& view) {
   return fmt::format("ebb would give it {}: {}", text::counted(plan.size.workers, "worker"), plan.reason);
 }
 
+void describeSite(const Inspection& inspection, const std::optional<Status>& status, JobView& view) {
+  const Snapshot& snapshot = inspection.decision.survey.snapshot;
+  const JobPlan& plan = inspection.decision.plan.jobs[view.id];
+  view.site = currentSite(snapshot, snapshot.jobs[view.id]);
+  if (view.nodes.empty()) return;
+  if (status && status->gpuType && inspection.coverage.lacks(k8s::resources::nodes))
+    view.site.gpuType = status->gpuType;
+  if (status && status->gpuType == view.site.gpuType) {
+    view.typeReason = status->typeReason;
+  } else if (inspection.coverage.whole() && plan.size.workers > 0) {
+    const std::optional<std::string> planned = plannedSite(snapshot, plan).gpuType;
+    view.typeReason =
+        !planned || planned == view.site.gpuType
+            ? plan.typeReason
+            : fmt::format("ebb would move it to {}: {}", SiteNames{planned}.text(), plan.typeReason);
+  }
+}
+
 /// The plan's own reasons are about size, and say little of a service that lacks nothing.
 void describeService(const Job& job, JobView& view) {
   if (view.waitingSince || view.lent > 0) return;
@@ -105,8 +124,9 @@ const char* nameOf(State state) {
 }
 
 bool knowsCurve(const Inspection& inspection, JobId job) {
-  return !inspection.coverage.lacks(workloadProfiles) ||
-         !inspection.decision.survey.jobs[job].spec.stepSeconds.empty();
+  if (!inspection.coverage.lacks(workloadProfiles)) return true;
+  const JobSource& source = inspection.decision.survey.jobs[job];
+  return !source.spec.on(source.gpuType).stepSeconds.empty();
 }
 
 JobView viewOf(const Inspection& inspection, JobId id) {
@@ -118,6 +138,7 @@ JobView viewOf(const Inspection& inspection, JobId id) {
   view.target = currentSize(snapshot, job);
   countReplicas(snapshot, job, view);
   const std::optional<Status> status = inspection.heedsStatuses ? Status::of(source) : std::nullopt;
+  describeSite(inspection, status, view);
   const PodPointer unbound = firstUnbound(job, source);
   view.state = stateOf(job, view, unbound != nullptr,
                        status && status->size.workers > 0 && unbound && !unbound->status.scheduled);

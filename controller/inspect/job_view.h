@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "controller/decide/job_site.h"
 #include "controller/decide/status.h"
 #include "controller/inspect/inspection.h"
 
@@ -41,6 +42,11 @@ struct JobView {
   std::string team;
   /// The reason is the scheduler's own word.
   bool published = false;
+  /// What it holds of time-sliced GPUs, which `gpus` leaves out.
+  std::int64_t gpuShares = 0;
+  SiteNames site;
+  /// Why it has that type. Empty if the cluster has one.
+  std::string typeReason;
 };
 
 const char* nameOf(JobView::State state);

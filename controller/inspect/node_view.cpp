@@ -21,15 +21,32 @@ std::unordered_map<const k8s::Pod*, JobId> jobsOfPods(const Survey& survey) {
   return jobs;
 }
 
+void describeSite(const Snapshot& snapshot, NodeView& view) {
+  if (view.gpus > 0) {
+    const GpuType& type = snapshot.gpuTypes[snapshot.nodes[view.id].gpuType];
+    view.gpuType = type.name;
+    view.shares = type.shares;
+  }
+  for (const Level& level : snapshot.levels) {
+    const int domain = level.topology->domain[view.id];
+    if (level.listed && domain != Topology::none)
+      view.domains.emplace_back(level.label, level.values[domain]);
+  }
+}
+
 void tally(const Inspection& inspection, NodeView& node) {
   std::ranges::sort(node.holdings, {}, [](const Holding& each) {
     return std::tie(each.use, each.pod->meta.ns, each.holder, each.pod->meta.name);
   });
-  std::int64_t idle = node.gpus;
+  // Nothing tells which GPU a share is of, so the held ones are taken to fill one after another.
+  const auto whole = [&](std::int64_t shares) { return (shares + node.shares - 1) / node.shares; };
+  std::int64_t held = 0;
   for (const Holding& holding : node.holdings) {
-    node.counts[static_cast<std::size_t>(holding.use)] += holding.gpus;
-    idle = std::max<std::int64_t>(idle - holding.gpus, 0);
+    node.counts[static_cast<std::size_t>(holding.use)] += whole(held + holding.gpus) - whole(held);
+    held += holding.gpus;
   }
+  node.gpus = whole(node.gpus);
+  const std::int64_t idle = std::max<std::int64_t>(node.gpus - whole(held), 0);
   const GpuUse use =
       idleUse(*inspection.decision.survey.nodes[node.id.value], node.isProtected || node.closed);
   if (inspection.coverage.whole()) node.counts[static_cast<std::size_t>(use)] = idle;
@@ -52,6 +69,7 @@ std::vector<NodeView> nodeViews(const Inspection& inspection) {
     nodes.push_back({id, node.name, std::clamp<std::int64_t>(node.allocatable.gpus, 0, std::int64_t{1} << 32),
                      node.pool, wholeNodes && protectors[id].has_value(), node.closed, object.unschedulable,
                      object.ready});
+    describeSite(survey.snapshot, nodes.back());
   }
   const auto jobs = jobsOfPods(survey);
   for (const HeldGpus& held : heldGpus(survey)) {

@@ -29,6 +29,11 @@ struct NodeView {
   std::vector<Holding> holdings;
   /// Idle GPUs are counted only if every pod is in sight.
   std::array<std::int64_t, gpuUses> counts{};
+  /// `gpus` and `counts` are real GPUs, and a holding's are shares, of which each has so many.
+  int shares = 1;
+  std::string gpuType;
+  /// Its label and value at each listed level that it is in, from the widest.
+  std::vector<std::pair<std::string, std::string>> domains;
 };
 
 /// In the order of the snapshot's nodes.

@@ -56,11 +56,25 @@ bool losesSeat(const JobPlan& before, const JobPlan& after) {
   return false;
 }
 
+/// With `count` more nodes, which are where `model` is.
+std::shared_ptr<const Topology> extended(Topology topology, NodeId model, int count) {
+  const int domain = topology.domain[model];
+  // Domains of one node each are hosts, and a new node is a new host.
+  const auto inDomains =
+      std::ranges::count_if(topology.domain, [](int each) { return each != Topology::none; });
+  const bool ownDomain = domain != Topology::none && inDomains == topology.domains;
+  for (int i = 0; i < count; ++i) topology.domain.add(ownDomain ? topology.domains++ : domain);
+  return std::make_shared<const Topology>(std::move(topology));
+}
+
 /// Empty nodes with the labels, taints and resources of `model`.
 void addNodesLike(NodeId model, int count, Snapshot& snapshot) {
   const Node original = snapshot.nodes[model];
   for (int i = 0; i < count; ++i)
-    snapshot.nodes.add({fmt::format("~{}", i), original.allocatable, original.pool});
+    snapshot.nodes.add({.name = fmt::format("~{}", i),
+                        .allocatable = original.allocatable,
+                        .pool = original.pool,
+                        .gpuType = original.gpuType});
   std::map<std::shared_ptr<const NodeRule>, std::shared_ptr<NodeRule>> rules;
   for (Shape& shape : snapshot.shapes) {
     if (!shape.nodes) continue;
@@ -72,15 +86,10 @@ void addNodesLike(NodeId model, int count, Snapshot& snapshot) {
     }
     shape.nodes = rule;
   }
-  for (Term& term : snapshot.terms) {
-    auto topology = std::make_shared<Topology>(*term.topology);
-    const int domain = topology->domain[model];
-    // Domains of one node each are hosts, and a new node is a new host.
-    const auto inDomains =
-        std::ranges::count_if(topology->domain, [](int each) { return each != Topology::none; });
-    const bool ownDomain = domain != Topology::none && inDomains == topology->domains;
-    for (int i = 0; i < count; ++i) topology->domain.add(ownDomain ? topology->domains++ : domain);
-    term.topology = std::move(topology);
+  for (Term& term : snapshot.terms) term.topology = extended(*term.topology, model, count);
+  for (Level& level : snapshot.levels) {
+    level.topology = extended(*level.topology, model, count);
+    level.values.resize(level.topology->domains);
   }
 }
 
@@ -91,12 +100,13 @@ class Trials {
         snapshot_{inspection.decision.survey.snapshot},
         id_{id},
         job_{snapshot_.jobs[id]},
-        shape_{snapshot_.shapes[nextShape(job_)]} {}
+        shape_{snapshot_.shapes[nextShape(job_)]},
+        confinement_{nextConfinement(snapshot_, job_)} {}
 
   std::vector<std::string> toStart() const {
     if (!job_.blocked.empty() || !shape_.blocked.empty()) return {};
     return collect({higherLimit(), higherGuarantee(), waiting(), fewerReplicas(), borrowing(), priority(),
-                    anyNode(), moreNodes()});
+                    anyNode(), anyType(), anyDomain(), moreNodes()});
   }
 
   std::vector<std::string> toGrow() const { return collect({higherMaximum(), noLimit(), oneMoreNode()}); }
@@ -134,7 +144,9 @@ class Trials {
 
   const Team& team() const { return snapshot_.teams[job_.team]; }
 
-  bool allows(NodeId node) const { return !shape_.nodes || shape_.nodes->refusal[node] == 0; }
+  bool matches(NodeId node) const { return !shape_.nodes || shape_.nodes->refusal[node] == 0; }
+  /// Its type and its domain do too.
+  bool allows(NodeId node) const { return matches(node) && !confinement_.faultOf(snapshot_, node); }
 
   /// The largest node that could take a replica if it were empty, outside the pool if there is one.
   std::optional<NodeId> modelNode() const {
@@ -335,13 +347,33 @@ class Trials {
     });
     if (!plan) return "";
     for (const auto& node : plan->jobs[id_].tasks[neediestTask(job_)].nodes) {
-      if (node && !allows(*node)) {
+      if (node && !matches(*node)) {
         return fmt::format("Other nodes. There is room on {}, which is among the nodes {}.",
                            snapshot_.nodes[*node].name,
                            shape_.nodes->reasons[shape_.nodes->refusal[*node] - 1]);
       }
     }
     return "";
+  }
+
+  std::string anyType() const {
+    const auto& fits = inspection_.decision.survey.jobs[id_].typeFits;
+    if (fits.empty()) return "";
+    const auto plan = attempt([&](Snapshot&, Job& job) {
+      for (const GpuTypeId type : fits.ids()) {
+        if (fits[type] != TypeFit::batchTooLarge) job.site.fewestWorkers[type] = 0;
+      }
+    });
+    const auto type = plan ? plan->jobs[id_].gpuType : std::nullopt;
+    if (!type || snapshot_.gpuTypes[*type].name.empty()) return "";
+    return fmt::format("Another type of GPU. It would start if ebb.dev/gpu-types listed {}.",
+                       snapshot_.gpuTypes[*type].name);
+  }
+
+  std::string anyDomain() const {
+    if (!job_.site.required || !attempt([](Snapshot&, Job& job) { job.site.required.reset(); })) return "";
+    return fmt::format("A looser topology. It would start if it only preferred to be within one {}.",
+                       snapshot_.levels[*job_.site.required].label);
   }
 
   std::string moreNodes() const {
@@ -401,6 +433,7 @@ class Trials {
   JobId id_;
   const Job& job_;
   const Shape& shape_;
+  Confinement confinement_;
 };
 
 }  // namespace

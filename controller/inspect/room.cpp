@@ -6,6 +6,7 @@
 #include <set>
 
 #include "controller/decide/speedups.h"
+#include "optimizer/model/layout.h"
 #include "optimizer/model/sizes.h"
 #include "optimizer/planner/policy/value.h"
 #include "text/strings.h"
@@ -43,6 +44,22 @@ ShapeId nextShape(const Job& job) {
   return replica == task.replicas.end() ? task.shape : replica->shape;
 }
 
+Confinement nextConfinement(const Snapshot& snapshot, const Job& job) {
+  const Task& task = job.tasks[neediestTask(job)];
+  const Site site = siteOfPods(snapshot, job);
+  Confinement confinement;
+  if (!task.outsideTopology) {
+    confinement.level = job.site.required;
+    confinement.site.domain = site.domain;
+  }
+  if (snapshot.shapes[task.shape].request.gpus == 0) return confinement;
+  confinement.site.type = site.type;
+  confinement.rules = &job.site;
+  confinement.workers = task.max;
+  confinement.wholeGpus = job.role == Role::training && boundReplicas(task) >= task.min;
+  return confinement;
+}
+
 RoomSurvey::RoomSurvey(const Inspection& inspection)
     : inspection_{inspection},
       snapshot_{inspection.decision.survey.snapshot},
@@ -59,7 +76,10 @@ RoomSurvey::RoomSurvey(const Inspection& inspection)
 
 Request RoomSurvey::requestOf(JobId id) const {
   const Job& job = snapshot_.jobs[id];
-  return {nextShape(job), job.role, job.preemptible};
+  return {.shape = nextShape(job),
+          .role = job.role,
+          .preemptible = job.preemptible,
+          .confinement = nextConfinement(snapshot_, job)};
 }
 
 std::string RoomSurvey::refusal(JobId job, NodeId node) const {
@@ -85,10 +105,10 @@ std::vector<std::string> RoomSurvey::placementReasons(JobId id) const {
   const std::set<NodeId> own = nodesOf(job);
   if (own.empty()) return {};
   const Shape& shape = snapshot_.shapes[job.tasks.front().shape];
-  std::int64_t gpus = 0;
-  for (const Task& task : job.tasks) gpus += boundReplicas(task) * snapshot_.shapes[task.shape].request.gpus;
-  const std::int64_t largest = std::max<std::int64_t>(ledger_.largestNodeGpus(), 1);
-  const std::int64_t fewest = std::max<std::int64_t>((gpus + largest - 1) / largest, 1);
+  int replicas = 0;
+  for (const Task& task : job.tasks)
+    replicas += snapshot_.shapes[task.shape].request.gpus > 0 ? boundReplicas(task) : 0;
+  const int fewest = std::max(fewestNodes(replicas, Speedups{snapshot_, id}.perNode()), 1);
 
   std::vector<std::string> reasons;
   if (job.role == Role::inference) {
@@ -100,6 +120,8 @@ std::vector<std::string> RoomSurvey::placementReasons(JobId id) const {
     reasons.push_back(fmt::format("these nodes were free; it would fit on {}, but moving costs a restart",
                                   text::counted(fewest, "empty node")));
   }
+  if (job.site.required)
+    reasons.push_back("it must stay within one " + snapshot_.levels[*job.site.required].label);
   const auto pooled = std::ranges::count_if(own, [&](NodeId node) { return snapshot_.nodes[node].pool; });
   if (job.role == Role::training && pooled > 0)
     reasons.push_back(fmt::format("it borrows {} of the inference pool, and leaves when inference wakes",
@@ -145,8 +167,8 @@ double RoomSurvey::weigh(JobId id, const Holding& holding, Rival& rival) const {
   std::vector<std::optional<NodeId>> kept;
   for (const Replica& replica : workers.replicas) kept.push_back(replica.node);
   kept.resize(fewer);
-  const Size smaller{fewer, size.ps, countNodes(kept)};
-  rival.loss = 1 - other.forecast.curve->at(smaller).speed() / other.forecast.curve->at(size).speed();
+  const Size smaller{fewer, size.ps, countNodes(kept), size.type};
+  rival.loss = 1 - other.forecast.at(smaller).speed() / other.forecast.at(size).speed();
   const Policy policy = inspection_.settings.planner.policy;
   const Valuation theirs{snapshot_, other, policy};
   const double lost = (theirs.at(size) - theirs.at(smaller)) / (size.workers - fewer);
@@ -164,8 +186,9 @@ double RoomSurvey::weigh(JobId id, const Holding& holding, Rival& rival) const {
 
 std::vector<RoomSurvey::Rival> RoomSurvey::rivals(JobId job) const {
   std::map<std::pair<std::string, std::string>, std::pair<double, Rival>> byName;
+  const Request request = requestOf(job);
   for (const NodeView& node : nodes_) {
-    const auto barrier = ledger_.barrier(requestOf(job), node.id);
+    const auto barrier = ledger_.barrier(request, node.id);
     const bool protects = barrier && barrier->cause == Refusal::Cause::protection;
     if (barrier && (!protects || (node.pool && !snapshot_.jobs[job].preemptible))) continue;
     for (const Holding& holding : node.holdings) {

@@ -62,5 +62,7 @@ class RoomSurvey {
 int neediestTask(const optimizer::Job& job);
 /// That task's next replica.
 optimizer::ShapeId nextShape(const optimizer::Job& job);
+/// What the job's type and topology ask of that replica's node.
+optimizer::Confinement nextConfinement(const optimizer::Snapshot& snapshot, const optimizer::Job& job);
 
 }  // namespace ebb::controller

@@ -26,6 +26,21 @@ struct SpeedView {
   int elsewhere = 0;
 };
 
+/// How a job would run on one of the cluster's types of GPU.
+struct TypeView {
+  std::string name;
+  /// It runs on this one.
+  bool current = false;
+  /// Its speed there was measured or given, and is not inferred from other types.
+  bool known = false;
+  /// At the same sizes for every type, and on one scale. Empty for a type that it may not use.
+  std::vector<SpeedView::Point> curve;
+  std::string refusal;
+};
+
+/// Empty unless it trains on GPUs, and the cluster has several types.
+std::vector<TypeView> typeViewsOf(const Inspection& inspection, const JobView& job);
+
 /// Nothing for inference, for a rigid job of which nothing is known, and where the curve cannot be read.
 std::optional<SpeedView> speedViewOf(const Inspection& inspection, const JobView& job);
 

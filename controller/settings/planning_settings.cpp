@@ -12,6 +12,7 @@ Json identityOf(const Settings& settings) {
   return {{"schedulerName", settings.schedulerName},
           {"gpuResource", settings.gpuResource},
           {"gpuTypeLabel", settings.gpuTypeLabel},
+          {"topologyLevels", settings.topologyLevels},
           {"policy", settings.planner.policy == optimizer::Policy::ebb ? "ebb" : "optimus"},
           {"protection", settings.planner.protection == optimizer::Protection::node ? "node" : "gpu"},
           {"shadow", settings.shadow},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "controller/settings/section.h"
+#include "controller/workloads/topology_annotations.h"
 #include "text/file.h"
 #include "text/strings.h"
 
@@ -26,6 +27,18 @@ std::optional<Address> readAddress(const Section& section, std::string_view key)
   if (const auto address = parseAddress(text)) return *address;
   if (section.has(key)) section.reject(key, "HOST:PORT, such as 127.0.0.1:8080");
   return std::nullopt;
+}
+
+void readLevels(const Section& root, std::vector<std::string>& levels) {
+  constexpr std::size_t mostLevels = 16;
+  std::vector<std::string> given;
+  root.read("topologyLevels", given);
+  for (const std::string& text : given) {
+    std::string label;
+    if (!takeLabel(label, text) || std::ranges::count(levels, label) > 0 || levels.size() == mostLevels)
+      return root.reject("topologyLevels", "a list of up to 16 different node labels, the widest first");
+    levels.push_back(std::move(label));
+  }
 }
 
 void readServer(const Section& root, Settings& settings) {
@@ -74,6 +87,7 @@ void readAll(const Section& root, Settings& settings) {
   readName(root, "schedulerName", settings.schedulerName);
   readName(root, "gpuResource", settings.gpuResource);
   readName(root, "gpuTypeLabel", settings.gpuTypeLabel);
+  readLevels(root, settings.topologyLevels);
   readServer(root, settings);
   root.choose("logFormat", settings.logFormat, {{"text", LogFormat::text}, {"json", LogFormat::json}});
   root.read("dryRun", settings.dryRun);

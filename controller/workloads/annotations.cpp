@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "controller/workloads/topology_annotations.h"
 #include "k8s/objects.h"
 #include "optimizer/forecast/speed/sync_mode_names.h"
 #include "text/numbers.h"
@@ -27,7 +28,8 @@ constexpr std::string_view writtenKeys[] = {written::replicas,       written::se
                                             written::fixedSize,      asleepSinceAnnotation};
 
 bool isUsers(std::string_view key) {
-  return key.starts_with(annotationPrefix) && std::ranges::find(writtenKeys, key) == std::end(writtenKeys);
+  if (!key.starts_with(annotationPrefix)) return isPeerTopologyAnnotation(key);
+  return std::ranges::find(writtenKeys, key) == std::end(writtenKeys);
 }
 
 std::optional<int> whole(std::string_view text, int min, int max) {
@@ -87,16 +89,64 @@ bool takeAllowed(Annotations& to, std::string_view text) {
   return !to.allowedReplicas.empty();
 }
 
+using TypedEntries = std::vector<std::pair<std::string_view, std::string_view>>;
+
+/// Each entry of "1,2;A100:3,4;T4:5" with its type, which the first two lack. None if they cannot be read.
+TypedEntries typedEntries(std::string_view text) {
+  TypedEntries all;
+  for (const std::string_view part : text::split(text, ';')) {
+    std::string_view type;
+    const auto ofPart = entries(part);
+    if (ofPart.empty() && !part.empty()) return {};
+    for (std::string_view entry : ofPart) {
+      if (const auto colon = entry.find(':'); colon != entry.npos) {
+        type = text::trim(entry.substr(0, colon));
+        entry.remove_prefix(colon + 1);
+        if (type.empty() || type.size() > maxNameBytes) return {};
+      }
+      // After a semicolon, an entry without a type may have been meant for the type before.
+      const bool adrift = type.empty() && part.data() != text::trim(text).data();
+      if (adrift || all.size() == maxListEntries) return {};
+      all.emplace_back(type, entry);
+    }
+  }
+  return all;
+}
+
 bool takeStepSeconds(Annotations& to, std::string_view text) {
-  std::map<int, Seconds> steps;
-  for (const auto entry : entries(text)) {
+  std::map<std::string, std::map<int, Seconds>> steps;
+  for (const auto& [type, entry] : typedEntries(text)) {
     const auto sides = text::split(entry, '=');
     const auto workers = whole(sides.front(), 1, maxReplicas);
     const auto time = seconds(sides.back(), 1e-6);
-    if (sides.size() != 2 || !workers || !time || !steps.emplace(*workers, *time).second) return false;
+    if (sides.size() != 2 || !workers || !time || !steps[std::string{type}].emplace(*workers, *time).second)
+      return false;
   }
-  to.spec.stepSeconds = std::move(steps);
-  return !to.spec.stepSeconds.empty();
+  if (steps.empty()) return false;
+  if (auto untyped = steps.extract("")) to.spec.stepSeconds = std::move(untyped.mapped());
+  to.stepSecondsByType = std::move(steps);
+  return true;
+}
+
+bool takeMaxLocalBatch(Annotations& to, std::string_view text) {
+  std::map<std::string, int> sizes;
+  for (const auto& [type, entry] : typedEntries(text)) {
+    const auto size = whole(entry, 1, maxBatch);
+    if (!size || !sizes.emplace(type, *size).second) return false;
+  }
+  if (sizes.empty()) return false;
+  if (const auto untyped = sizes.extract("")) to.spec.maxLocalBatchSize = untyped.mapped();
+  to.maxLocalBatchSizeByType = std::move(sizes);
+  return true;
+}
+
+bool takeGpuTypes(Annotations& to, std::string_view text) {
+  std::vector<std::string> types;
+  for (const auto entry : entries(text)) {
+    if (!takeName(types.emplace_back(), entry)) return false;
+  }
+  to.gpuTypes = std::move(types);
+  return !to.gpuTypes.empty();
 }
 
 struct Key {
@@ -104,10 +154,13 @@ struct Key {
   bool sizing;
   std::string_view expected;
   bool (*take)(Annotations&, std::string_view);
+  /// The job must not run without it.
+  bool demand = false;
 };
 
 constexpr std::string_view aBatch = "a whole number, such as 2048";
 constexpr std::string_view aCount = "a whole number from 1 to 10000";
+constexpr std::string_view aLabel = "a node label, such as topology.kubernetes.io/zone";
 
 using A = Annotations;
 using Text = std::string_view;
@@ -118,8 +171,8 @@ const Key keys[] = {
      [](A& a, Text t) { return take(a.spec.maxBatchSize, whole(t, 1, maxBatch)); }},
     {"min-local-batch-size", true, aBatch,
      [](A& a, Text t) { return take(a.spec.minLocalBatchSize, whole(t, 1, maxBatch)); }},
-    {"max-local-batch-size", true, aBatch,
-     [](A& a, Text t) { return take(a.spec.maxLocalBatchSize, whole(t, 1, maxBatch)); }},
+    {"max-local-batch-size", true,
+     "a whole number, such as 2048, or one for each type of GPU: A100:128;T4:32", takeMaxLocalBatch},
     {"target-epochs", true, "a positive number, such as 90, or auto",
      [](A& a, Text t) {
        a.spec.autoEpochs = text::lower(text::trim(t)) == "auto";
@@ -134,8 +187,13 @@ const Key keys[] = {
     {"allowed-replicas", true, "up to 256 whole numbers from 1 to 10000, such as 1,2,4,8", takeAllowed},
     {"dataset-size", true, "a number of samples, such as 50000",
      [](A& a, Text t) { return take(a.spec.datasetSize, number(t, 1, 1e15)); }},
-    {"step-seconds", true, "up to 256 pairs of WORKERS=SECONDS, each count once, such as 1=0.80,2=0.42",
+    {"step-seconds", true,
+     "up to 256 pairs of WORKERS=SECONDS, each count once, such as 1=0.80,2=0.42, "
+     "or such a list for each type of GPU: A100:1=0.20,2=0.11;T4:1=0.90",
      takeStepSeconds},
+    {"gpu-types", false, "up to 256 types of GPU, such as A100,H100", takeGpuTypes, true},
+    {"required-topology", false, aLabel, [](A& a, Text t) { return takeLabel(a.requiredTopology, t); }, true},
+    {"preferred-topology", false, aLabel, [](A& a, Text t) { return takeLabel(a.preferredTopology, t); }},
     {"restart-seconds", true, "a number of seconds, such as 30",
      [](A& a, Text t) { return take(a.spec.restart, seconds(t, 0)); }},
     {"min-resize-interval", false, "a time, such as 300 or 5m",
@@ -249,14 +307,15 @@ bool isPlannedAnnotation(std::string_view key) {
                                          volcanoTask,
                                          "volume.beta.kubernetes.io/storage-class",
                                          k8s::selectedNodeAnnotation};
-  return key.starts_with(annotationPrefix) || std::ranges::count(others, key) > 0;
+  return key.starts_with(annotationPrefix) || std::ranges::count(others, key) > 0 ||
+         isPeerTopologyAnnotation(key);
 }
 
 Annotations readAnnotations(const k8s::StringMap& annotations) {
   constexpr std::size_t maxProblems = 10;
   Annotations read;
   for (const auto& [fullKey, value] : annotations) {
-    if (!isUsers(fullKey)) continue;
+    if (!fullKey.starts_with(annotationPrefix) || !isUsers(fullKey)) continue;
     const std::string_view name = fullKey.substr(annotationPrefix.size());
     const Key* key = std::ranges::find(keys, name, &Key::name);
     if (key == std::end(keys)) {
@@ -265,8 +324,10 @@ Annotations readAnnotations(const k8s::StringMap& annotations) {
       read.problems.push_back(
           fmt::format("{} is {}; expected {}", fullKey, text::quote(value), key->expected));
       read.sizingUnreadable = read.sizingUnreadable || key->sizing;
+      if (key->demand) read.unmetDemand = read.problems.back();
     }
   }
+  readPeerTopology(annotations, read);
   checkConsistency(read);
   return read;
 }

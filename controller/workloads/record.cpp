@@ -78,6 +78,11 @@ Json jsonOf(int part, const Additions& additions) {
   return json;
 }
 
+std::optional<SmallestGpu> readSmallestGpu(k8s::JsonView json) {
+  if (!json) return std::nullopt;
+  return SmallestGpu{json["type"].string(), std::max(json["mebibytes"].int32().value_or(0), 0)};
+}
+
 /// What cannot be read counts as no history.
 ResizeHistory parseHistory(const Owner& owner, std::string_view json) {
   if (json.empty()) return {};
@@ -101,7 +106,8 @@ ResizeHistory parseHistory(const Owner& owner, std::string_view json) {
           .appliedToRun = (*root)["appliedToRun"].boolean(),
           .additions = readAdditions((*root)["additions"]),
           .reverts = count("reverts"),
-          .reverted = time("reverted")};
+          .reverted = time("reverted"),
+          .smallestGpu = readSmallestGpu((*root)["smallestGpu"])};
 }
 
 }  // namespace
@@ -158,6 +164,8 @@ void OwnerChange::recordHistory(const Owner& owner, const ResizeHistory& history
     json["additions"].push_back(jsonOf(part, additions));
   count("reverts", history.reverts);
   time("reverted", history.reverted);
+  if (const auto& gpu = history.smallestGpu)
+    json["smallestGpu"] = {{"type", gpu->type}, {"mebibytes", gpu->mebibytes}};
   annotations[std::string{written::history}] = dump(json);
 }
 

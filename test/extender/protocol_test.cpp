@@ -120,6 +120,27 @@ CLUSTER_TEST("filter judges a pod that the watch has not delivered, and says whe
   CHECK(answer["reply"]["FailedAndUnresolvableNodes"]["busy"]);
 }
 
+CLUSTER_TEST("besides its offer, a pod may have only nodes of its job's type and required domain") {
+  const Caller caller{*this};
+  const auto node = [](const char* name, int gpus, const char* type, const char* rack) {
+    return ebb::sandbox::NodeSpec{
+        .name = name, .gpus = gpus, .labels = {{"nvidia.com/gpu.product", type}, {"rack", rack}}};
+  };
+  addNodes({node("planned", 2, "A100", "a"), node("near", 4, "A100", "a"), node("far", 1, "A100", "b"),
+            node("slow", 4, "T4", "a")});
+  apply(stock(
+      Workload::pod("pair").gpus(2).annotate("gpu-types", "A100").annotate("required-topology", "rack")));
+  startEbb(caller.settings());
+  settle();
+
+  auto verdicts = caller.filter(caller.json("pair"), {"planned", "near", "far", "slow"});
+  CHECK(verdicts["planned"] == "passes");
+  CHECK(verdicts["near"] == "passes");
+  CHECK_THAT(verdicts["far"], Contains("unresolvable") && Contains("required topology"));
+  CHECK_THAT(verdicts["slow"], Contains("unresolvable") && Contains("another type"));
+  CHECK_THAT(caller.bind("pair", "slow"), Contains("another type"));
+}
+
 CLUSTER_TEST("the planned node scores highest, and bind takes only what the plan allows") {
   const Caller caller{*this};
   addProtectedNode(*this, "busy");

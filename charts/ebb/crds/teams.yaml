@@ -64,6 +64,11 @@ spec:
                   minimum: 0
                   maximum: 1000000
                   default: 0
+                guaranteedByType:
+                  description: 'Of the guarantee, the GPUs that are of one type, such as {A100: 8}.'
+                  type: object
+                  maxProperties: 64
+                  additionalProperties: {type: integer, minimum: 0, maximum: 1000000}
                 limit:
                   description: The most that it may use. Without it, there is no limit.
                   type: integer
@@ -80,6 +85,14 @@ spec:
               properties:
                 observedGeneration: {type: integer}
                 used: {type: integer, description: "What its pods hold, whichever scheduler placed them."}
+                usedByType:
+                  description: What they hold of each type that its guarantee names.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type: {type: string}
+                      gpus: {type: integer}
                 borrowed: {type: integer, description: What they hold above its guarantee.}
                 lent: {type: integer, description: What other teams hold of its guarantee.}
                 waiting: {type: integer, description: What its waiting jobs need to start.}

@@ -4,6 +4,7 @@ read:
   - batch-size
   - dataset-size
   - elastic
+  - gpu-types
   - group
   - group-size
   - hold
@@ -16,7 +17,9 @@ read:
   - min-resize-interval
   - min-warm-replicas
   - preemptible
+  - preferred-topology
   - progress
+  - required-topology
   - restart-seconds
   - role
   - step-seconds

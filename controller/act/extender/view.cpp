@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "controller/workloads/topology_annotations.h"
+#include "optimizer/planner/board/confinement.h"
+
 namespace ebb::controller::extender {
 
 using namespace optimizer;
@@ -19,6 +22,25 @@ std::string describeWait(const Applicant& applicant) {
   return fmt::format("node(s) were withheld by ebb ({})", wait.message);
 }
 
+/// Keeps the pod to the type and the required domain that the plan gives its job, on whichever node it lands.
+void confine(const Snapshot& snapshot, const Job& job, const JobPlan& plan, const Task& task,
+             Applicant& applicant) {
+  if (applicant.request.gpus > 0 && snapshot.gpuTypes.size() > 1) {
+    for (const GpuTypeId type : snapshot.gpuTypes.ids()) {
+      const bool asPlanned = !keepsToOneType(job) || plan.gpuType.value_or(type) == type;
+      applicant.types.add(asPlanned && job.site.fewestOn(type) != SiteRules::never ? 1 : 0);
+    }
+  }
+  if (!job.site.required || task.outsideTopology) return;
+  applicant.topology = snapshot.levels[*job.site.required].topology;
+  for (std::size_t i = 0; i < job.tasks.size() && !applicant.domain; ++i) {
+    const auto& nodes = plan.tasks[i].nodes;
+    const auto placed = std::ranges::find_if(nodes, [](const auto& node) { return node.has_value(); });
+    if (placed != nodes.end() && !job.tasks[i].outsideTopology)
+      applicant.domain = applicant.topology->domain[**placed];
+  }
+}
+
 }  // namespace
 
 std::string describe(Objection objection, const Applicant& applicant) {
@@ -29,6 +51,10 @@ std::string describe(Objection objection, const Applicant& applicant) {
       return "node(s) were protected for inference by ebb";
     case Objection::pool:
       return "node(s) were in ebb's inference pool, which takes only preemptible training";
+    case Objection::gpuType:
+      return "node(s) had another type of GPU than ebb gives the job";
+    case Objection::topology:
+      return "node(s) were outside the job's required topology";
     case Objection::tooSmall:
       return "node(s) were too small for the pod by ebb's count";
     case Objection::full:
@@ -65,7 +91,7 @@ void View::addNodes(const Decision& decision, const View* before) {
   }
   nodes_.reserve(snapshot.nodes.size());
   for (const optimizer::Node& node : snapshot.nodes)
-    nodes_.add({node.allocatable, node.allocatable, {}, node.pool, node.closed});
+    nodes_.add({node.allocatable, node.allocatable, {}, node.pool, node.closed, false, node.gpuType});
   for (const Resident& resident : snapshot.residents)
     nodes_[resident.node].free -= snapshot.shapes[resident.shape].request;
   for (Node& node : nodes_) node.spare = node.free;
@@ -106,6 +132,7 @@ void View::addJob(const Decision& decision, JobId id) {
                                     .job = source.key,
                                     .inGang = inGang,
                                     .wait = Wait{WaitKind::surplus, "the job has no need of this pod"}};
+      confine(snapshot, job, decision.plan.jobs[id], task, applicants_[pod->meta.uid]);
     }
   }
 }
@@ -157,7 +184,7 @@ Applicant View::applicantFor(const k8s::Pod& pod) const {
   const auto amount = [&](std::string_view resource) { return k8s::amountIn(pod.spec->requests, resource); };
   Applicant applicant{.request = {amount(settings_.gpuResource), amount("cpu"), amount("memory"), 1}};
   const k8s::StringMap own = overlay(pod.meta.annotations, {});
-  if (applicant.request.gpus == 0 || (own.empty() && !settings_.extender.protectUnannotated))
+  if (applicant.request.gpus == 0 || (!hasEbbAnnotation(own) && !settings_.extender.protectUnannotated))
     return applicant;
   const Annotations annotations = readAnnotations(own);
   if (settings_.allowsInferenceIn(pod.meta.ns)) applicant.role = annotations.claimedRole();
@@ -174,9 +201,14 @@ std::optional<NodeId> View::nodeNamed(std::string_view name) const {
 std::optional<Objection> View::barrier(const Applicant& applicant, std::optional<NodeId> id) const {
   if (applicant.phase == Phase::exempt) return std::nullopt;
   if (!id) return Objection::unknownNode;
-  if (applicant.role == Role::inference || (applicant.phase == Phase::offered && applicant.offer == id))
-    return std::nullopt;
+  if (applicant.phase == Phase::offered && applicant.offer == id) return std::nullopt;
   const Node& node = nodes_[*id];
+  if (!applicant.types.empty() && applicant.types[node.gpuType] == 0) return Objection::gpuType;
+  if (applicant.topology) {
+    const int domain = applicant.topology->domain[*id];
+    if (domain == Topology::none || domain != applicant.domain.value_or(domain)) return Objection::topology;
+  }
+  if (applicant.role == Role::inference) return std::nullopt;
   if (node.closedToTraining) return Objection::protectedNode;
   if (node.pool && !applicant.preemptible && applicant.phase != Phase::guest) return Objection::pool;
   return std::nullopt;

@@ -41,12 +41,19 @@ struct Applicant {
   AnnotationChanges shape;
   /// Its owner is about to be changed, which must come before its binding.
   bool followsOwnerChange = false;
+  /// The types of GPU that it may take. Empty if any will do.
+  optimizer::Table<optimizer::GpuTypeId, char> types;
+  /// Null unless it has a required topology. Without a `domain`, any will do.
+  std::shared_ptr<const optimizer::Topology> topology;
+  std::optional<int> domain;
 };
 
 enum class Objection {
   unknownNode,
   protectedNode,
   pool,
+  gpuType,
+  topology,
   tooSmall,
   full,
   promised,
@@ -100,6 +107,7 @@ class View {
     bool pool = false;
     bool closedToTraining = false;
     bool hasTraining = false;
+    optimizer::GpuTypeId gpuType;
   };
 
   void addNodes(const Decision& decision, const View* before);

@@ -5,6 +5,7 @@
 #include "controller/cluster/survey/admission.h"
 #include "controller/cluster/survey/resize_check.h"
 #include "controller/cluster/survey/size_range.h"
+#include "controller/decide/job_site.h"
 #include "optimizer/model/sizes.h"
 
 namespace ebb::controller {
@@ -108,7 +109,11 @@ class JobWrites {
 
   Writes::ActionEvent actionEvent(const char* type, const k8s::ObjectReference& object, const char* reason,
                                   const std::string& what) const {
-    return {type, {object, k8s::Event::Type::normal, reason, what + ": " + decision_.plan.jobs[id_].reason}};
+    const JobPlan& plan = decision_.plan.jobs[id_];
+    const std::string site = plannedSite(decision_.survey.snapshot, plan).text();
+    return {type,
+            {object, k8s::Event::Type::normal, reason,
+             what + ": " + plan.reason + (site.empty() ? "" : "; it is to run on " + site)}};
   }
 
   /// A claim that waits for its first consumer is told the node, and its pod is bound once it has a volume.
@@ -205,6 +210,7 @@ class JobWrites {
     }
     history.resizedRunning = history.resizedRunning || isRunning(job_);
     history.failures = owner.failed;
+    history.smallestGpu = source_.smallestGpu;
     const int after =
         change.counts.contains(task.part) ? change.counts.at(task.part) : task.ownerPart()->count;
     history.restarts = history.lastGood.empty() || stops

@@ -152,7 +152,13 @@ void Reporter::reportOnTeams(const Decision& decision) {
       const auto old = std::ranges::find(stored.conditions, condition.type, &TeamCondition::type);
       const bool lasts = old != stored.conditions.end() && old->holds == condition.holds;
       status.transitions.push_back(lasts ? stored.transitions[old - stored.conditions.begin()] : at);
-      if (!lasts && !condition.holds) spdlog::warn("team {}: {}", team.name, condition.message);
+      if (lasts || condition.holds) continue;
+      spdlog::warn("team {}: {}", team.name, condition.message);
+      writes_.events().record(
+          {{teamResource.apiVersion, teamResource.kind, "", team.name, team.object->meta.uid},
+           k8s::Event::Type::warning,
+           condition.reason,
+           condition.message});
     }
     send(writes_.setStatus(team.object, status));
   }

@@ -4,6 +4,7 @@
 #include <tuple>
 #include <unordered_set>
 
+#include "controller/cluster/constraints/gpu_parts.h"
 #include "controller/cluster/constraints/neighbours.h"
 #include "controller/cluster/constraints/volumes.h"
 #include "text/strings.h"
@@ -213,6 +214,7 @@ void ShapeCompiler::finish(optimizer::Snapshot& snapshot) {
     };
     snapshot.shapes[id].request = state.resourcesOf(group.spec->requests, snapshot.otherResources, attached);
     snapshot.shapes[id].request.pods = 1;
+    snapshot.shapes[id].partOfGpu = hasPartOfGpu(group.spec->requests, state.gpuResource);
   }
 
   optimizer::NodeId id;

@@ -26,6 +26,12 @@ std::optional<std::int64_t> readGpus(JsonView value) {
   return std::nullopt;
 }
 
+std::int64_t sumByType(const TeamObject& team) {
+  std::int64_t sum = 0;
+  for (const auto& [type, gpus] : team.guaranteedByType) sum += gpus;
+  return sum;
+}
+
 void readTeamSpec(JsonView spec, TeamObject& team) {
   team.namespaces = spec["namespaces"].strings();
   // A selector that is no map must not be read as the empty one, which selects everything.
@@ -39,6 +45,9 @@ void readTeamSpec(JsonView spec, TeamObject& team) {
     selector.reject("matchLabels or matchExpressions");
   }
   team.guaranteed = readGpus(spec["guaranteed"]).value_or(0);
+  for (const auto& [type, gpus] : spec["guaranteedByType"].members())
+    team.guaranteedByType.emplace(type, readGpus(gpus).value_or(0));
+  if (team.guaranteed == 0) team.guaranteed = std::min(sumByType(team), mostTeamGpus);
   team.limit = readGpus(spec["limit"]);
   const double weight = spec["weight"].number().value_or(1);
   const bool sound = weight >= 0.001 && weight <= 1000;
@@ -54,17 +63,21 @@ std::string problemOf(JsonView object) {
   readTeamSpec(spec, team);
   if (const auto problem = parser.problem())
     return fmt::format("spec.{} {}", k8s::formatPath(problem->path), problem->cause);
-  constexpr std::array<std::string_view, 5> known{"namespaces", "namespaceSelector", "guaranteed", "limit",
-                                                  "weight"};
+  constexpr std::array<std::string_view, 6> known{
+      "namespaces", "namespaceSelector", "guaranteed", "guaranteedByType", "limit", "weight"};
   for (const auto& [key, value] : spec.members()) {
     if (std::ranges::count(known, key) == 0)
       return fmt::format(
-          "spec has {}, which is ignored; expected namespaces, namespaceSelector, guaranteed, limit or "
-          "weight",
+          "spec has {}, which is ignored; expected namespaces, namespaceSelector, guaranteed, "
+          "guaranteedByType, limit or weight",
           text::quote(key));
   }
   if (team.limit && *team.limit < team.guaranteed)
     return fmt::format("spec.guaranteed is {}, but spec.limit allows only {}", team.guaranteed, *team.limit);
+  if (sumByType(team) > team.guaranteed)
+    return fmt::format(
+        "spec.guaranteedByType adds up to {}, but it is a part of spec.guaranteed, which is {}",
+        sumByType(team), team.guaranteed);
   return "";
 }
 
@@ -75,6 +88,8 @@ TeamStatus readTeamStatus(JsonView json) {
   TeamStatus status{
       json["observedGeneration"].integer().value_or(0),
       {gpus("used"), gpus("borrowed"), gpus("lent"), gpus("waiting"), json["share"].number().value_or(0)}};
+  for (const JsonView each : json["usedByType"].items())
+    status.figures.usedByType.emplace(each["type"].string(), each["gpus"].integer().value_or(0));
   for (const JsonView each : json["conditions"].items()) {
     status.conditions.push_back({each["type"].string(), each["status"].text() == "True",
                                  each["reason"].string(), each["message"].string()});
@@ -95,6 +110,9 @@ TeamObject TeamObject::read(JsonView object) {
                   .status = readTeamStatus(object["status"])};
   readTeamSpec(object["spec"], team);
   team.guaranteed = std::min(team.guaranteed, team.limit.value_or(team.guaranteed));
+  if (const std::int64_t sum = sumByType(team); sum > team.guaranteed) {
+    for (auto& [type, gpus] : team.guaranteedByType) gpus = gpus * team.guaranteed / sum;
+  }
   return team;
 }
 
@@ -109,6 +127,9 @@ std::string TeamStatus::patch(const std::string& uid) const {
                     {{"version", recentUseVersion},
                      {"gpus", k8s::rounded(recentUse, 6)},
                      {"at", k8s::formatTime(at.value())}}}};
+  // A list, since a merge patch would leave a map its old keys.
+  k8s::Json& byType = status["usedByType"];
+  for (const auto& [type, gpus] : figures.usedByType) byType.push_back({{"type", type}, {"gpus", gpus}});
   for (std::size_t i = 0; i < conditions.size(); ++i) {
     const auto& [type, holds, reason, message] = conditions[i];
     status["conditions"].push_back({{"type", type},

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "controller/workloads/topology_annotations.h"
+
 namespace ebb::controller {
 namespace {
 
@@ -26,9 +28,9 @@ void countOtherMembers(const ClusterState& state, const Settings& settings, std:
 void leaveUnannotated(const Settings& settings, std::vector<FoundJob>& jobs,
                       std::vector<PodPointer>& foreign) {
   const auto unannotated = [&](const TaskSource& task) {
-    const auto plain = [](const PodPointer& pod) { return overlay(pod->meta.annotations, {}).empty(); };
+    const auto plain = [](const PodPointer& pod) { return !hasEbbAnnotation(pod->meta.annotations); };
     // A job that ebb has suspended stays its own, or nobody would resume it.
-    return settings.extender.serves(task.spec().schedulerName) && task.userAnnotations.empty() &&
+    return settings.extender.serves(task.spec().schedulerName) && !hasEbbAnnotation(task.userAnnotations) &&
            std::ranges::all_of(task.all, plain) &&
            !(task.owner && task.owner->meta.annotations.contains(written::suspended));
   };

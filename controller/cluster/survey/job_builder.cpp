@@ -7,6 +7,7 @@
 #include "controller/cluster/survey/group_minimum.h"
 #include "controller/cluster/survey/size_range.h"
 #include "controller/cluster/survey/size_rules.h"
+#include "controller/cluster/survey/type_rules.h"
 #include "optimizer/forecast/speed/forecaster.h"
 #include "optimizer/model/sizes.h"
 
@@ -340,6 +341,7 @@ class JobBuilder {
       spec.leaderGpus += static_cast<int>(
           std::min<std::int64_t>(k8s::amountIn(task.spec().requests, input_.settings.gpuResource), 1024));
     }
+    describeTypes(survey_, source_);
     source_.workload = annotations.workload.empty() ? derivedWorkload(workers.spec()) : annotations.workload;
     constexpr std::string_view progress = "ebb.dev/progress";
     const bool ownerTells = workers.owner && workers.owner->meta.annotations.contains(progress);

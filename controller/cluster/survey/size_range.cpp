@@ -75,7 +75,8 @@ ResizeHistory afterEdit(const Record& record, Time now) {
             .stopped = history.stopped,
             .suspendedGeneration = history.suspendedGeneration,
             .appliedToRun = history.appliedToRun,
-            .additions = history.additions};
+            .additions = history.additions,
+            .smallestGpu = history.smallestGpu};
   }
   if (history.pinnedBecause.empty()) history.lastGood = record.set;
   history.reverts = now - history.reverted > forgottenAfter ? 1 : history.reverts + 1;

@@ -7,6 +7,9 @@
 #include "controller/cluster/survey/job_builder.h"
 #include "controller/cluster/survey/outsiders.h"
 #include "controller/cluster/survey/quotas.h"
+#include "controller/cluster/survey/topology_rules.h"
+#include "controller/cluster/survey/type_guarantees.h"
+#include "controller/cluster/survey/type_rules.h"
 
 namespace ebb::controller {
 namespace {
@@ -72,6 +75,9 @@ Survey takeSurvey(const SurveyInput& input) {
   for (const auto& [key, writeFailure] : input.memory.writeFailures) context.lookAgainAt(writeFailure.until);
   limitVolumeWaits(context, survey);
   context.finish();
+  addTypeRules(survey);
+  addTopologyRules(input.settings, survey);
+  addGuaranteesByType(survey);
   addQuotas(input, survey);
   markFailedStarts(input, survey);
   return survey;

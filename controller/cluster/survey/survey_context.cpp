@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "controller/cluster/constraints/gpu_parts.h"
 #include "controller/cluster/state/ownership.h"
 #include "controller/cluster/survey/gpu_types.h"
 #include "controller/cluster/survey/node_health.h"
@@ -19,8 +20,8 @@ constexpr Seconds stuckAfter{120};
 void mergeAlikeShapes(Snapshot& snapshot) {
   const auto factsOf = [](const Shape& shape) {
     const Resources& request = shape.request;
-    return std::tie(request.gpus, request.milliCpu, request.memory, request.other, shape.nodes,
-                    shape.blocked);
+    return std::tie(request.gpus, request.milliCpu, request.memory, request.other, shape.nodes, shape.blocked,
+                    shape.partOfGpu);
   };
   std::map<decltype(factsOf(Shape{})), ShapeId> firsts;
   Table<ShapeId, ShapeId> merged;
@@ -41,6 +42,10 @@ void mergeAlikeShapes(Snapshot& snapshot) {
       for (Replica& replica : task.replicas) replica.shape = merged[replica.shape];
     }
   }
+}
+
+bool asksForGpu(const k8s::PodSpec& spec, const std::string& gpuResource) {
+  return k8s::amountIn(spec.requests, gpuResource) > 0 || hasPartOfGpu(spec.requests, gpuResource);
 }
 
 }  // namespace
@@ -157,7 +162,7 @@ bool SurveyContext::willLeave(const k8s::Pod& pod) {
 }
 
 void SurveyContext::addResident(const PodPointer& pod, Resident resident) {
-  if (pod->spec->requests.contains(input.settings.gpuResource)) {
+  if (asksForGpu(*pod->spec, input.settings.gpuResource)) {
     resident.team = teamOf(pod->meta.ns);
     survey_.gpuResidents.emplace_back(survey_.snapshot.residents.size(), pod);
   }
@@ -168,7 +173,7 @@ void SurveyContext::addForeign(const PodPointer& pod) {
   const auto node = nodeOf(*pod);
   if (!node) return;
   Resident resident{*node, input.shapes.shapeOfResident(*pod), willLeave(*pod)};
-  if (!pod->terminating() && k8s::amountIn(pod->spec->requests, input.settings.gpuResource) > 0 &&
+  if (!pod->terminating() && asksForGpu(*pod->spec, input.settings.gpuResource) &&
       roleOfPod(*pod) == Role::inference) {
     const auto state = readAnnotations(pod->meta.annotations).inferenceState;
     resident.protects = state != InferenceState::sleep;

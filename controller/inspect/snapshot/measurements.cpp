@@ -2,16 +2,15 @@
 
 #include <algorithm>
 
-#include <nlohmann/json.hpp>
-
+#include "k8s/json_writer.h"
 #include "optimizer/forecast/history/traffic.h"
 
 namespace ebb::controller {
 namespace {
 
 using namespace optimizer;
+using k8s::Json;
 using k8s::JsonView;
-using Json = nlohmann::json;
 
 const std::initializer_list<std::string_view> stateNames{"running", "protect", "sleep"};
 
@@ -134,7 +133,7 @@ std::string Measurements::json() const {
   }
   for (const auto& [name, hold] : closedNodes_)
     json["closedNodes"][name] = {{"justCleared", hold.justCleared}, {"holdServed", hold.holdServed}};
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return k8s::dump(json);
 }
 
 void Measurements::identify(TrainingJob& job) const {

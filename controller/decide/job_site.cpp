@@ -1,0 +1,63 @@
+#include "controller/decide/job_site.h"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "optimizer/planner/board/site_index.h"
+
+namespace ebb::controller {
+namespace {
+
+using namespace optimizer;
+
+SiteNames namesOf(const Snapshot& snapshot, std::optional<GpuTypeId> type, std::optional<Domain> domain) {
+  SiteNames names;
+  if (type && (snapshot.gpuTypes.size() > 1 || !snapshot.gpuTypes[*type].name.empty()))
+    names.gpuType = snapshot.gpuTypes[*type].name;
+  if (!domain || domain->index == Topology::none) return names;
+  names.level = snapshot.levels[domain->level].label;
+  names.domain = snapshot.levels[domain->level].values[domain->index];
+  return names;
+}
+
+}  // namespace
+
+std::string SiteNames::text() const {
+  const std::string type = !gpuType ? "" : gpuType->empty() ? "unlabelled" : *gpuType;
+  if (level.empty()) return type;
+  return fmt::format("{}{}{}={}", type, type.empty() ? "" : " in ", level.substr(level.find('/') + 1),
+                     domain);
+}
+
+SiteNames plannedSite(const Snapshot& snapshot, const JobPlan& plan) {
+  return namesOf(snapshot, plan.gpuType, plan.domain);
+}
+
+SiteNames currentSite(const Snapshot& snapshot, const Job& job) {
+  std::set<GpuTypeId> types;
+  std::vector<NodeId> nodes;
+  for (const Task& task : job.tasks) {
+    for (const Replica& replica : task.replicas) {
+      if (!replica.node) continue;
+      if (snapshot.shapes[replica.shape].request.gpus > 0)
+        types.insert(snapshot.nodes[*replica.node].gpuType);
+      if (!task.outsideTopology) nodes.push_back(*replica.node);
+    }
+  }
+  // The narrowest level is the one with the most domains.
+  std::optional<Domain> narrowest;
+  const auto domains = [&](LevelId level) { return snapshot.levels[level].topology->domains; };
+  for (const LevelId level : snapshot.levels.ids()) {
+    const bool counts =
+        snapshot.levels[level].listed || job.site.required == level || job.site.preferred == level;
+    if (!counts || nodes.empty() || (narrowest && domains(level) < domains(narrowest->level))) continue;
+    const Domain domain = domainOf(snapshot, level, nodes.front());
+    if (std::ranges::all_of(nodes, [&](NodeId node) { return isIn(snapshot, domain, node); }))
+      narrowest = domain;
+  }
+  return namesOf(snapshot, types.size() == 1 ? std::optional{*types.begin()} : std::nullopt, narrowest);
+}
+
+}  // namespace ebb::controller
