@@ -51,6 +51,26 @@ CLUSTER_TEST("a job starts on slow GPUs, moves to fast ones when they are free, 
   CHECK(metric(R"(ebb_actions_total{result="success",type="suspend"})") == 1);
 }
 
+CLUSTER_TEST("a job that is evicted does not come back on GPUs with less memory") {
+  addNodes({typed("large", "NVIDIA-A100-SXM4-80GB")});
+  apply(urgentClass);
+  startEbb();
+  apply(Workload::statefulSet("train", 1).gpus(2).annotate("preemptible", "true"));
+  EVENTUALLY(running("train") == 1);
+  addNodes({typed("small", "Tesla-T4")});
+  EVENTUALLY(metric(R"(ebb_gpus_by_type{gpu_type="Tesla-T4",state="free"})") == 2);
+
+  apply(Workload::pod("urgent").gpus(2).annotate("gpu-types", "A100").podSpec("priorityClassName: urgent"));
+  EVENTUALLY(running("urgent") == 1);
+  EVENTUALLY(pods("train").size() == 1);
+  settle();
+  CHECK(metric(R"(ebb_actions_total{result="success",type="evict"})") == 1);
+  CHECK(running("train") == 0);
+
+  annotate(kinds::statefulSets, "train", "ebb.dev/gpu-types", "A100,T4");
+  EVENTUALLY(placement("train") == Placement{{"small", 1}});
+}
+
 CLUSTER_TEST("a job keeps to its required rack, as it starts and as it grows") {
   addNodes({racked("a1", "a"), racked("b1", "b"), racked("b2", "b"), racked("c1", "c")});
   startEbb("topologyLevels: [example.com/rack]\n");

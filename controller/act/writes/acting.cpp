@@ -172,9 +172,22 @@ class JobWrites {
                                 {owner.reference(), k8s::Event::Type::normal, "Resized",
                                  fmt::format("resized to its declared {}", task->declared)}});
       }
-      if (!actionEvents.empty()) record(*task, change);
+      if (!actionEvents.empty()) {
+        record(*task, change);
+      } else if (wouldForgetItsGpu(*task) && writes_.mayReport(owner, now_)) {
+        ResizeHistory history = afterEdit(task->record, now_);
+        history.smallestGpu = source_.smallestGpu;
+        change.recordHistory(owner, history);
+      }
       if (!change.empty()) stage.push_back(writes_.changeOwner(task->owner, change, std::move(actionEvents)));
     }
+  }
+
+  /// An eviction changes no owner, and the pods that follow must still keep off the types that may be too
+  /// small.
+  bool wouldForgetItsGpu(const TaskSource& task) const {
+    return !source_.typeFits.empty() && source_.smallestGpu != task.record.history.smallestGpu &&
+           std::ranges::count(actions_, ActionType::evict, &Action::type) > 0;
   }
 
   bool runsWell() const {
