@@ -5,6 +5,7 @@
 #include "controller/cluster/survey/admission.h"
 #include "controller/cluster/survey/resize_check.h"
 #include "controller/cluster/survey/size_range.h"
+#include "controller/decide/job_site.h"
 #include "optimizer/model/sizes.h"
 
 namespace ebb::controller {
@@ -108,7 +109,11 @@ class JobWrites {
 
   Writes::ActionEvent actionEvent(const char* type, const k8s::ObjectReference& object, const char* reason,
                                   const std::string& what) const {
-    return {type, {object, k8s::Event::Type::normal, reason, what + ": " + decision_.plan.jobs[id_].reason}};
+    const JobPlan& plan = decision_.plan.jobs[id_];
+    const std::string site = plannedSite(decision_.survey.snapshot, plan).text();
+    return {type,
+            {object, k8s::Event::Type::normal, reason,
+             what + ": " + plan.reason + (site.empty() ? "" : "; it is to run on " + site)}};
   }
 
   /// A claim that waits for its first consumer is told the node, and its pod is bound once it has a volume.
@@ -167,9 +172,22 @@ class JobWrites {
                                 {owner.reference(), k8s::Event::Type::normal, "Resized",
                                  fmt::format("resized to its declared {}", task->declared)}});
       }
-      if (!actionEvents.empty()) record(*task, change);
+      if (!actionEvents.empty()) {
+        record(*task, change);
+      } else if (wouldForgetItsGpu(*task) && writes_.mayReport(owner, now_)) {
+        ResizeHistory history = afterEdit(task->record, now_);
+        history.smallestGpu = source_.smallestGpu;
+        change.recordHistory(owner, history);
+      }
       if (!change.empty()) stage.push_back(writes_.changeOwner(task->owner, change, std::move(actionEvents)));
     }
+  }
+
+  /// An eviction changes no owner, and the pods that follow must still keep off the types that may be too
+  /// small.
+  bool wouldForgetItsGpu(const TaskSource& task) const {
+    return !source_.typeFits.empty() && source_.smallestGpu != task.record.history.smallestGpu &&
+           std::ranges::count(actions_, ActionType::evict, &Action::type) > 0;
   }
 
   bool runsWell() const {
@@ -205,6 +223,7 @@ class JobWrites {
     }
     history.resizedRunning = history.resizedRunning || isRunning(job_);
     history.failures = owner.failed;
+    history.smallestGpu = source_.smallestGpu;
     const int after =
         change.counts.contains(task.part) ? change.counts.at(task.part) : task.ownerPart()->count;
     history.restarts = history.lastGood.empty() || stops
