@@ -407,7 +407,7 @@ rules:
     verbs: [list, watch, patch]
   # The same for the kinds of operators, which need not be installed.
   - apiGroups: [kubeflow.org]
-    resources: [pytorchjobs, tfjobs, mpijobs]
+    resources: [pytorchjobs, tfjobs, mpijobs, xgboostjobs, paddlejobs, jaxjobs]
     verbs: [list, watch, patch]
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainjobs]
@@ -418,10 +418,10 @@ rules:
   - apiGroups: [ray.io]
     resources: [rayclusters]
     verbs: [list, watch, patch]
-  # To know how large a gang is.
   - apiGroups: [leaderworkerset.x-k8s.io]
     resources: [leaderworkersets]
-    verbs: [list, watch]
+    verbs: [list, watch, patch]
+  # To know how large a gang is.
   - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups]
     verbs: [list, watch]
@@ -768,9 +768,13 @@ spec:
       - {apiGroups: ["kubeflow.org"], apiVersions: ["*"], operations: [UPDATE], resources: ["pytorchjobs"]}
       - {apiGroups: ["kubeflow.org"], apiVersions: ["*"], operations: [UPDATE], resources: ["tfjobs"]}
       - {apiGroups: ["kubeflow.org"], apiVersions: ["*"], operations: [UPDATE], resources: ["mpijobs"]}
+      - {apiGroups: ["kubeflow.org"], apiVersions: ["*"], operations: [UPDATE], resources: ["xgboostjobs"]}
+      - {apiGroups: ["kubeflow.org"], apiVersions: ["*"], operations: [UPDATE], resources: ["paddlejobs"]}
+      - {apiGroups: ["kubeflow.org"], apiVersions: ["*"], operations: [UPDATE], resources: ["jaxjobs"]}
       - {apiGroups: ["trainer.kubeflow.org"], apiVersions: ["*"], operations: [UPDATE], resources: ["trainjobs"]}
       - {apiGroups: ["jobset.x-k8s.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["jobsets"]}
       - {apiGroups: ["ray.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["rayclusters"]}
+      - {apiGroups: ["leaderworkerset.x-k8s.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["leaderworkersets"]}
   matchConditions:
     - name: ebb
       expression: request.userInfo.username == "system:serviceaccount:ebb-system:ebb"
@@ -789,7 +793,7 @@ spec:
       expression: variables.old.metadata[?"annotations"].orValue({})
     - name: ownAnnotations
       expression: >-
-        ["accumulation-steps","asleep-since","declared-replicas","fixed-size","local-batch-size","ps-replicas","replicas","resize-history","run-id","set-replicas","status","suspended"]
+        ["accumulation-steps","asleep-since","declared-replicas","finished","fixed-size","local-batch-size","ps-replicas","replicas","resize-history","run-id","set-replicas","status","suspended"]
         .map(name, "ebb.dev/" + name) + {
           "/pods": ["controller.kubernetes.io/pod-deletion-cost", "extender.ebb.dev/retry"],
           "/persistentvolumeclaims": ["volume.kubernetes.io/selected-node"],
@@ -916,6 +920,36 @@ spec:
           two.all(one, one.all(k, k in ["replicas"] || two[0][?k] == two[1][?k])))
         && [[variables.new[?"spec"][?"runPolicy"].orValue({}), variables.old[?"spec"][?"runPolicy"].orValue({})]].all(two,
           two.all(one, one.all(k, k in ["suspend"] || two[0][?k] == two[1][?k])))
+    - message: ebb may change only spec.runPolicy.suspend of xgboostjobs
+      reason: Forbidden
+      expression: >-
+        variables.resource != "kubeflow.org/xgboostjobs" ||
+        [[variables.new, variables.old]].all(two,
+          two.all(one, one.all(k, k in ["metadata","spec"] || two[0][?k] == two[1][?k])))
+        && [[variables.new[?"spec"].orValue({}), variables.old[?"spec"].orValue({})]].all(two,
+          two.all(one, one.all(k, k in ["runPolicy"] || two[0][?k] == two[1][?k])))
+        && [[variables.new[?"spec"][?"runPolicy"].orValue({}), variables.old[?"spec"][?"runPolicy"].orValue({})]].all(two,
+          two.all(one, one.all(k, k in ["suspend"] || two[0][?k] == two[1][?k])))
+    - message: ebb may change only spec.runPolicy.suspend of paddlejobs
+      reason: Forbidden
+      expression: >-
+        variables.resource != "kubeflow.org/paddlejobs" ||
+        [[variables.new, variables.old]].all(two,
+          two.all(one, one.all(k, k in ["metadata","spec"] || two[0][?k] == two[1][?k])))
+        && [[variables.new[?"spec"].orValue({}), variables.old[?"spec"].orValue({})]].all(two,
+          two.all(one, one.all(k, k in ["runPolicy"] || two[0][?k] == two[1][?k])))
+        && [[variables.new[?"spec"][?"runPolicy"].orValue({}), variables.old[?"spec"][?"runPolicy"].orValue({})]].all(two,
+          two.all(one, one.all(k, k in ["suspend"] || two[0][?k] == two[1][?k])))
+    - message: ebb may change only spec.runPolicy.suspend of jaxjobs
+      reason: Forbidden
+      expression: >-
+        variables.resource != "kubeflow.org/jaxjobs" ||
+        [[variables.new, variables.old]].all(two,
+          two.all(one, one.all(k, k in ["metadata","spec"] || two[0][?k] == two[1][?k])))
+        && [[variables.new[?"spec"].orValue({}), variables.old[?"spec"].orValue({})]].all(two,
+          two.all(one, one.all(k, k in ["runPolicy"] || two[0][?k] == two[1][?k])))
+        && [[variables.new[?"spec"][?"runPolicy"].orValue({}), variables.old[?"spec"][?"runPolicy"].orValue({})]].all(two,
+          two.all(one, one.all(k, k in ["suspend"] || two[0][?k] == two[1][?k])))
     - message: ebb may change only spec.suspend of trainjobs
       reason: Forbidden
       expression: >-
@@ -932,14 +966,29 @@ spec:
           two.all(one, one.all(k, k in ["metadata","spec"] || two[0][?k] == two[1][?k])))
         && [[variables.new[?"spec"].orValue({}), variables.old[?"spec"].orValue({})]].all(two,
           two.all(one, one.all(k, k in ["suspend"] || two[0][?k] == two[1][?k])))
-    - message: ebb may change only spec.suspend of rayclusters
+    - message: ebb may change only spec.suspend, spec.workerGroupSpecs.[].replicas, spec.workerGroupSpecs.[].scaleStrategy.workersToDelete of rayclusters
       reason: Forbidden
       expression: >-
         variables.resource != "ray.io/rayclusters" ||
         [[variables.new, variables.old]].all(two,
           two.all(one, one.all(k, k in ["metadata","spec"] || two[0][?k] == two[1][?k])))
         && [[variables.new[?"spec"].orValue({}), variables.old[?"spec"].orValue({})]].all(two,
-          two.all(one, one.all(k, k in ["suspend"] || two[0][?k] == two[1][?k])))
+          two.all(one, one.all(k, k in ["suspend","workerGroupSpecs"] || two[0][?k] == two[1][?k])))
+        && variables.new[?"spec"][?"workerGroupSpecs"].orValue([]).map(item, item[?"groupName"]) == variables.old[?"spec"][?"workerGroupSpecs"].orValue([]).map(item, item[?"groupName"])
+        && variables.new[?"spec"][?"workerGroupSpecs"].orValue([]).all(after, variables.old[?"spec"][?"workerGroupSpecs"].orValue([]).exists(before,
+          after[?"groupName"] == before[?"groupName"] &&
+          [[after, before]].all(two,
+          two.all(one, one.all(k, k in ["replicas","scaleStrategy"] || two[0][?k] == two[1][?k])))
+        && [[after[?"scaleStrategy"].orValue({}), before[?"scaleStrategy"].orValue({})]].all(two,
+          two.all(one, one.all(k, k in ["workersToDelete"] || two[0][?k] == two[1][?k])))))
+    - message: ebb may change only spec.replicas of leaderworkersets
+      reason: Forbidden
+      expression: >-
+        variables.resource != "leaderworkerset.x-k8s.io/leaderworkersets" ||
+        [[variables.new, variables.old]].all(two,
+          two.all(one, one.all(k, k in ["metadata","spec"] || two[0][?k] == two[1][?k])))
+        && [[variables.new[?"spec"].orValue({}), variables.old[?"spec"].orValue({})]].all(two,
+          two.all(one, one.all(k, k in ["replicas"] || two[0][?k] == two[1][?k])))
 ---
 # Makes kubectl warn of a mistyped annotation. It refuses nothing.
 apiVersion: admissionregistration.k8s.io/v1
@@ -963,9 +1012,14 @@ spec:
       - {apiGroups: ["kubeflow.org"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["pytorchjobs"]}
       - {apiGroups: ["kubeflow.org"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["tfjobs"]}
       - {apiGroups: ["kubeflow.org"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["mpijobs"]}
+      - {apiGroups: ["kubeflow.org"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["xgboostjobs"]}
+      - {apiGroups: ["kubeflow.org"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["paddlejobs"]}
+      - {apiGroups: ["kubeflow.org"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["jaxjobs"]}
       - {apiGroups: ["trainer.kubeflow.org"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["trainjobs"]}
       - {apiGroups: ["jobset.x-k8s.io"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["jobsets"]}
       - {apiGroups: ["ray.io"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["rayclusters"]}
+      - {apiGroups: ["ray.io"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["rayjobs"]}
+      - {apiGroups: ["ray.io"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["rayservices"]}
       - {apiGroups: ["leaderworkerset.x-k8s.io"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["leaderworkersets"]}
   matchConditions:
     # Nobody would read a warning to a controller.
@@ -998,11 +1052,23 @@ spec:
           variables.object[?"spec"][?"tfReplicaSpecs"].orValue({}).map(k, variables.object[?"spec"][?"tfReplicaSpecs"].value()[k][?"template"].orValue({})) :
         variables.resource == "kubeflow.org/mpijobs" ?
           variables.object[?"spec"][?"mpiReplicaSpecs"].orValue({}).map(k, variables.object[?"spec"][?"mpiReplicaSpecs"].value()[k][?"template"].orValue({})) :
+        variables.resource == "kubeflow.org/xgboostjobs" ?
+          variables.object[?"spec"][?"xgbReplicaSpecs"].orValue({}).map(k, variables.object[?"spec"][?"xgbReplicaSpecs"].value()[k][?"template"].orValue({})) :
+        variables.resource == "kubeflow.org/paddlejobs" ?
+          variables.object[?"spec"][?"paddleReplicaSpecs"].orValue({}).map(k, variables.object[?"spec"][?"paddleReplicaSpecs"].value()[k][?"template"].orValue({})) :
+        variables.resource == "kubeflow.org/jaxjobs" ?
+          variables.object[?"spec"][?"jaxReplicaSpecs"].orValue({}).map(k, variables.object[?"spec"][?"jaxReplicaSpecs"].value()[k][?"template"].orValue({})) :
         variables.resource == "jobset.x-k8s.io/jobsets" ?
           variables.object[?"spec"][?"replicatedJobs"].orValue([]).map(item, item[?"template"][?"spec"][?"template"].orValue({})) :
         variables.resource == "ray.io/rayclusters" ?
           [variables.object[?"spec"][?"headGroupSpec"][?"template"].orValue({})]
           + variables.object[?"spec"][?"workerGroupSpecs"].orValue([]).map(item, item[?"template"].orValue({})) :
+        variables.resource == "ray.io/rayjobs" ?
+          [variables.object[?"spec"][?"rayClusterSpec"][?"headGroupSpec"][?"template"].orValue({})]
+          + variables.object[?"spec"][?"rayClusterSpec"][?"workerGroupSpecs"].orValue([]).map(item, item[?"template"].orValue({})) :
+        variables.resource == "ray.io/rayservices" ?
+          [variables.object[?"spec"][?"rayClusterConfig"][?"headGroupSpec"][?"template"].orValue({})]
+          + variables.object[?"spec"][?"rayClusterConfig"][?"workerGroupSpecs"].orValue([]).map(item, item[?"template"].orValue({})) :
         variables.resource == "leaderworkerset.x-k8s.io/leaderworkersets" ?
           [variables.object[?"spec"][?"leaderWorkerTemplate"][?"leaderTemplate"].orValue({})]
           + [variables.object[?"spec"][?"leaderWorkerTemplate"][?"workerTemplate"].orValue({})] :
@@ -1012,7 +1078,7 @@ spec:
         ["allowed-replicas","batch-size","dataset-size","elastic","gpu-types","group","group-size","hold","inference-state","max-batch-size","max-local-batch-size","max-replicas","min-local-batch-size","min-replicas","min-resize-interval","min-warm-replicas","preemptible","preferred-topology","progress","required-topology","restart-seconds","role","step-seconds","sync-mode","target-epochs","target-steps","task","workload"]
     - name: written
       expression: >-
-        ["accumulation-steps","asleep-since","declared-replicas","fixed-size","local-batch-size","ps-replicas","replicas","resize-history","run-id","set-replicas","status","suspended"]
+        ["accumulation-steps","asleep-since","declared-replicas","finished","fixed-size","local-batch-size","ps-replicas","replicas","resize-history","run-id","set-replicas","status","suspended"]
     - name: unknown
       expression: >-
         ([variables.object] + variables.templates)

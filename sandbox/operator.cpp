@@ -29,6 +29,12 @@ const k8s::Resource pyTorchJobs{"kubeflow.org/v1", "PyTorchJob", "pytorchjobs"};
 const k8s::Resource tfJobs{"kubeflow.org/v1", "TFJob", "tfjobs"};
 const k8s::Resource mpiJobs{"kubeflow.org/v2beta1", "MPIJob", "mpijobs"};
 const k8s::Resource jobSets{"jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets"};
+const k8s::Resource xgboostJobs{"kubeflow.org/v1", "XGBoostJob", "xgboostjobs"};
+const k8s::Resource paddleJobs{"kubeflow.org/v1", "PaddleJob", "paddlejobs"};
+const k8s::Resource jaxJobs{"kubeflow.org/v1", "JAXJob", "jaxjobs"};
+const k8s::Resource trainJobs{"trainer.kubeflow.org/v1alpha1", "TrainJob", "trainjobs"};
+const k8s::Resource rayClusters{"ray.io/v1", "RayCluster", "rayclusters"};
+const k8s::Resource leaderWorkerSets{"leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "leaderworkersets"};
 }  // namespace operators
 
 Result<> installDefinition(const Cluster& cluster, const k8s::Resource& kind) {

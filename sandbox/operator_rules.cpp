@@ -1,117 +1,15 @@
 #include "sandbox/operator_rules.h"
 
-#include <map>
-
-#include <nlohmann/json.hpp>
-
-#include "k8s/calls.h"
 #include "sandbox/operator.h"
+#include "sandbox/operator_pass.h"
 #include "text/strings.h"
 
 namespace ebb::sandbox {
 namespace {
 
-using Json = nlohmann::json;
 namespace resources = k8s::resources;
 
-template <typename T>
-T at(const Json& json, const std::string& pointer, const T& fallback) {
-  return json.value(Json::json_pointer{pointer}, fallback);
-}
-
-std::string textAt(const Json& json, const std::string& pointer) {
-  return at<std::string>(json, pointer, "");
-}
-
-bool hasCondition(const Json& object, std::string_view type) {
-  return std::ranges::any_of(at(object, "/status/conditions", Json::array()), [&](const Json& each) {
-    return each["type"] == type && each["status"] == "True";
-  });
-}
-
-/// A job, and the means to make and remove what it owns.
-class Pass {
- public:
-  Pass(const k8s::Client& client, const k8s::Resource& resource, Json object)
-      : kind{resource},
-        job{std::move(object)},
-        name{textAt(job, "/metadata/name")},
-        client_{client},
-        space_{textAt(job, "/metadata/namespace")},
-        uid_{textAt(job, "/metadata/uid")} {}
-
-  const k8s::Resource& kind;
-  const Json job;
-  const std::string name;
-  bool settled = true;
-
-  /// By name.
-  std::map<std::string, Json> owned(const k8s::Resource& resource) {
-    const auto reply =
-        client_.get(fmt::format("{}?labelSelector={}%3D{}", resource.path(space_), operatedLabel, uid_));
-    blind_ = blind_ || !reply;
-    settled = settled && reply;
-    std::map<std::string, Json> objects;
-    for (const Json& item : Json::parse(reply.value_or("{}")).value("items", Json::array()))
-      objects[textAt(item, "/metadata/name")] = item;
-    return objects;
-  }
-
-  void create(const k8s::Resource& resource, const std::string& child, Json object, const Json& labels) {
-    Json& meta = object["metadata"];
-    meta["name"] = child;
-    meta["labels"].update(labels);
-    meta["labels"][operatedLabel] = uid_;
-    meta["ownerReferences"] = Json::array({{{"apiVersion", kind.apiVersion},
-                                            {"kind", kind.kind},
-                                            {"name", name},
-                                            {"uid", uid_},
-                                            {"controller", true}}});
-    settled = !blind_ && k8s::create(client_, resource.path(space_), object.dump()) && settled;
-  }
-
-  void removePod(const Json& pod) {
-    if (pod["metadata"].contains("deletionTimestamp")) return;
-    settled = k8s::remove(client_, resources::pods.path(space_, textAt(pod, "/metadata/name"))) && settled;
-  }
-
-  /// Makes the Job if it is missing, and suspends or resumes it.
-  void keepJob(const std::map<std::string, Json>& jobs, const std::string& child, Json object,
-               const Json& labels, bool suspended) {
-    object["spec"]["suspend"] = suspended;
-    object["spec"]["template"]["metadata"]["labels"].update(labels);
-    const auto found = jobs.find(child);
-    if (found == jobs.end()) return create(resources::jobs, child, std::move(object), labels);
-    if (at(found->second, "/spec/suspend", false) != suspended && !hasCondition(found->second, "Complete"))
-      patch(resources::jobs.path(space_, child), {{"spec", {{"suspend", suspended}}}});
-  }
-
-  void setStatus(const Json& status) {
-    Json merged = job.value("status", Json::object());
-    merged.merge_patch(status);
-    if (merged != job.value("status", Json::object()))
-      patch(kind.path(space_, name, "status"), {{"status", status}});
-  }
-
-  void end(std::string_view verdict, std::string_view why) {
-    setStatus({{"conditions", Json::array({{{"type", verdict}, {"status", "True"}, {"message", why}}})}});
-  }
-
- private:
-  void patch(const std::string& path, const Json& change) {
-    settled = !blind_ && k8s::patch(client_, path, k8s::PatchType::merge, change.dump()) && settled;
-  }
-
-  const k8s::Client& client_;
-  std::string space_;
-  std::string uid_;
-  /// A list has failed, so nothing may be concluded from it.
-  bool blind_ = false;
-};
-
-std::string phaseOf(const Json& pod) { return textAt(pod, "/status/phase"); }
-
-/// What the three Kubeflow kinds do first. True if the job is over or suspended.
+/// What the Kubeflow kinds do first. True if the job is over or suspended.
 bool isAtRest(Pass& pass, const std::map<std::string, Json>& pods) {
   if (hasCondition(pass.job, "Succeeded") || hasCondition(pass.job, "Failed")) {
     const std::string policy = textAt(pass.job, "/spec/runPolicy/cleanPodPolicy");
@@ -146,7 +44,7 @@ struct Tally {
 };
 
 Tally keepReplicas(Pass& pass, const std::map<std::string, Json>& pods, const std::string& type,
-                   const Json& spec, const std::string& policy) {
+                   const Json& spec, const std::string& policy, int firstLabel = 0) {
   const std::string role = text::lower(type);
   const std::string prefix = fmt::format("{}-{}-", pass.name, role);
   Tally tally{.replicas = spec.value("replicas", 1)};
@@ -158,14 +56,15 @@ Tally keepReplicas(Pass& pass, const std::map<std::string, Json>& pods, const st
                 {{"training.kubeflow.org/job-name", pass.name},
                  {"training.kubeflow.org/replica-type", role},
                  {"training.kubeflow.org/job-role", role},
-                 {"training.kubeflow.org/replica-index", std::to_string(index)}});
+                 {"training.kubeflow.org/replica-index", std::to_string(firstLabel + index)}});
   }
   for (const auto& [name, pod] : pods) {
     if (!name.starts_with(prefix)) continue;
     const int index = std::stoi(name.substr(prefix.size()));
     const std::string phase = phaseOf(pod);
     const bool terminating = pod["metadata"].contains("deletionTimestamp");
-    if (index >= tally.replicas) pass.removePod(pod);
+    // A shrink goes by the label, whatever that starts from.
+    if (index + (std::ssize(pods) > tally.replicas ? firstLabel : 0) >= tally.replicas) pass.removePod(pod);
     if (phase == "Failed" && policy != "Never") {
       const bool fatal =
           policy == "ExitCode" && at(pod, "/status/containerStatuses/0/state/terminated/exitCode", 0) < 128;
@@ -192,12 +91,16 @@ void reconcileTrainingJob(Pass& pass) {
   }
   const bool torch = pass.kind == operators::pyTorchJobs;
   const Json& spec = pass.job["spec"];
-  const Json& types = spec[torch ? "pytorchReplicaSpecs" : "tfReplicaSpecs"];
+  const bool tf = pass.kind == operators::tfJobs;
+  const bool xgboost = pass.kind == operators::xgboostJobs;
+  const std::string framework = text::lower(pass.kind.kind.substr(0, pass.kind.kind.rfind("Job")));
+  const Json& types = spec[(xgboost ? "xgb" : framework) + "ReplicaSpecs"];
   const bool hasLeader = types.contains("Master") || types.contains("Chief");
   Json statuses;
   int restarts = 0;
   for (const auto& [type, replicaSpec] : types.items()) {
-    const std::string policy = replicaSpec.value("restartPolicy", torch ? "OnFailure" : "Never");
+    const std::string policy = replicaSpec.value(
+        "restartPolicy", torch || pass.kind == operators::paddleJobs ? "OnFailure" : "Never");
     const Tally tally = keepReplicas(pass, pods, type, replicaSpec, policy);
     statuses[type] = {{"active", tally.active}, {"succeeded", tally.succeeded}, {"failed", tally.failed}};
     restarts += tally.restarts;
@@ -205,12 +108,13 @@ void reconcileTrainingJob(Pass& pass) {
 
     const bool all = tally.succeeded == tally.replicas;
     const bool enough = torch ? spec.contains("elasticPolicy") && tally.succeeded > 0
-                              : tally.firstSucceeded && textAt(spec, "/successPolicy") != "AllWorkers";
+                              : tf && tally.firstSucceeded && textAt(spec, "/successPolicy") != "AllWorkers";
     if (hasLeader ? (type == "Master" || type == "Chief") && all : type == "Worker" && (all || enough))
       return pass.end("Succeeded", "");
     const bool forgiven =
-        torch ? policy != "Never" || tally.active + tally.succeeded >= tally.replicas
-              : tally.restarting || (type == "Worker" && spec.value("enableDynamicWorker", false));
+        tf        ? tally.restarting || (type == "Worker" && spec.value("enableDynamicWorker", false))
+        : xgboost ? policy == "ExitCode"
+                  : policy != "Never" || tally.active + tally.succeeded >= tally.replicas;
     if (tally.failed > 0 && !forgiven) return pass.end("Failed", "a pod has failed");
   }
   if (restarts > 0 && restarts >= at(spec, "/runPolicy/backoffLimit", restarts + 1))
@@ -234,7 +138,10 @@ void reconcileMpiJob(Pass& pass) {
       pass.removePod(pod);
     if (textAt(pod, "/status/reason") == "Evicted") return pass.end("Failed", "a worker was evicted");
   }
-  if (!suspended) running = keepReplicas(pass, pods, "Worker", workers, "Never").active;
+  if (!suspended)
+    running =
+        keepReplicas(pass, pods, "Worker", workers, "Never", spec.value("runLauncherAsWorker", false) ? 1 : 0)
+            .active;
   const std::string child = pass.name + "-launcher";
   if (const auto found = jobs.find(child); found != jobs.end()) {
     if (hasCondition(found->second, "Complete")) return pass.end("Succeeded", "");
@@ -252,29 +159,6 @@ void reconcileMpiJob(Pass& pass) {
       suspended);
 }
 
-/// For a set with no failure policy, which succeeds once all its Jobs have.
-void reconcileJobSet(Pass& pass) {
-  if (hasCondition(pass.job, "Completed") || hasCondition(pass.job, "Failed")) return;
-  const auto jobs = pass.owned(resources::jobs);
-  if (std::ranges::any_of(jobs, [](const auto& job) { return hasCondition(job.second, "Failed"); }))
-    return pass.end("Failed", "one of its Jobs has failed");
-  bool complete = true;
-  for (const Json& part : pass.job["spec"]["replicatedJobs"]) {
-    for (int index = 0; index < part.value("replicas", 1); ++index) {
-      const std::string child = fmt::format("{}-{}-{}", pass.name, textAt(part, "/name"), index);
-      complete = complete && jobs.contains(child) && hasCondition(jobs.at(child), "Complete");
-      Json job = part["template"];
-      job["spec"].emplace("completionMode", "Indexed");
-      pass.keepJob(jobs, child, job,
-                   {{"jobset.sigs.k8s.io/jobset-name", pass.name},
-                    {"jobset.sigs.k8s.io/replicatedjob-name", part["name"]},
-                    {"jobset.sigs.k8s.io/job-index", std::to_string(index)}},
-                   at(pass.job, "/spec/suspend", false));
-    }
-  }
-  if (complete) pass.end("Completed", "");
-}
-
 }  // namespace
 
 bool reconcile(const k8s::Client& client, const k8s::Resource& kind, const std::string& space,
@@ -284,6 +168,12 @@ bool reconcile(const k8s::Client& client, const k8s::Resource& kind, const std::
   Pass pass{client, kind, Json::parse(*reply)};
   if (kind == operators::jobSets) {
     reconcileJobSet(pass);
+  } else if (kind == operators::trainJobs) {
+    reconcileTrainJob(pass);
+  } else if (kind == operators::rayClusters) {
+    reconcileRayCluster(pass);
+  } else if (kind == operators::leaderWorkerSets) {
+    reconcileLeaderWorkerSet(pass);
   } else if (kind == operators::mpiJobs) {
     reconcileMpiJob(pass);
   } else {

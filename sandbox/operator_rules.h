@@ -5,8 +5,8 @@
 #include "k8s/client.h"
 #include "k8s/resource.h"
 
-// The rules of Kubeflow's training-operator 1.9, its mpi-operator 0.8, and JobSet 0.12, as far as they bear
-// on a job's pods and on how it ends.
+// The rules of Kubeflow's training-operator 1.9, mpi-operator 0.8 and Trainer 2.3, JobSet 0.12, KubeRay 1.7
+// and LeaderWorkerSet 0.10, as far as they bear on a job's pods and on how it ends.
 namespace ebb::sandbox {
 
 /// On whatever an operator makes, with the UID of its job.

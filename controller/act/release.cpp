@@ -4,6 +4,7 @@
 
 #include "controller/cluster/state/fetch.h"
 #include "controller/cluster/state/ownership.h"
+#include "controller/cluster/survey/grouping.h"
 #include "controller/cluster/survey/task_pods.h"
 #include "controller/decide/status.h"
 #include "controller/settings/planning_settings.h"
@@ -71,6 +72,10 @@ OwnerChange releaseOf(const OwnerPointer& owner, const std::vector<PodPointer>& 
                          [&](const PodPointer& pod) { return owner->partOf(*pod) == part; });
     const auto [count, why] = countAfterRelease(task);
     if (count != task.ownerPart()->count) change.counts[part] = count;
+    if (count < task.ownerPart()->count && !task.ownerPart()->scaleStrategyField.empty()) {
+      task.pods = sortPods(task, true).members;
+      change.podsToDelete[part] = podsBeyond(task, count);
+    }
     if (count != record.declared[part]) released.keptBecause = why;
     released.from += task.ownerPart()->count;
     released.to += count;
@@ -98,7 +103,10 @@ bool isOurs(const Owner& owner, const std::vector<PodPointer>& pods, const Setti
   const auto schedules = [&](const k8s::PodSpec& spec) {
     return settings.schedules(spec) || (wrote && writer.schedules(spec));
   };
-  const auto names = [&](const OwnerPart& part) { return schedules(*part.podTemplate.spec); };
+  // A LeaderWorkerSet copies its annotations to its StatefulSets.
+  const auto names = [&](const OwnerPart& part) {
+    return schedules(*part.podTemplate.spec) && !isOfLeaderWorkerSet(part.podTemplate.meta);
+  };
   if (!owner.lacksTemplate && !owner.parts.empty()) return std::ranges::any_of(owner.parts, names);
   return pods.empty() ? wrote : schedules(*pods.front()->spec);
 }
@@ -154,7 +162,9 @@ std::optional<Released> releaseOwner(const k8s::Client& client, const OwnerPoint
   if (change.empty() && released.keptBecause.empty()) return std::nullopt;
   released.resumed = change.suspended.has_value();
   if (dryRun || change.empty()) return released;
-  auto outcome = k8s::patch(client, owner->path(), k8s::PatchType::merge, change.mergePatch(*owner))
+  const bool json = change.needsJsonPatch(*owner);
+  auto outcome = k8s::patch(client, owner->path(), json ? k8s::PatchType::json : k8s::PatchType::merge,
+                            json ? change.jsonPatch(*owner) : change.mergePatch(*owner))
                      .map([](const std::string&) {});
   if (outcome && !change.counts.empty()) outcome = clearShapes(client, pods);
   if (!outcome && outcome.error().notFound()) return std::nullopt;

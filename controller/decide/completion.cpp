@@ -52,6 +52,30 @@ void limitGraces(Survey& survey, Seconds grace, Memory& memory) {
   }
 }
 
+/// A LeaderWorkerSet's demand is in pods. It lends its last groups, and wants whole ones back.
+void keepGroupsWhole(Job& job) {
+  if (job.tasks.front().ownerKind != "LeaderWorkerSet") return;
+  const int each = job.tasks.front().groupSize;
+  const auto roundUp = [&](int& pods) { pods += (each - pods % each) % each; };
+  roundUp(job.expectedReplicas);
+  if (!job.lending) return;
+  Lending& lending = *job.lending;
+  lending.lastOnly = true;
+  roundUp(lending.wanted);
+  lending.withdrawn -= lending.withdrawn % each;
+  lending.wakeRates.resize(lending.wakeRates.size() / each * each);
+}
+
+/// Spare pods take a moment each, so they go first, but nobody is disturbed for them.
+void hurrySparePods(Survey& survey) {
+  for (const JobId id : survey.jobs.ids()) {
+    if (!survey.jobs[id].endsSparePods) continue;
+    Job& job = survey.snapshot.jobs[id];
+    job.forecast.timeKnown = job.failedToStart = true;
+    job.forecast.remainingSteps = 0;
+  }
+}
+
 }  // namespace
 
 Survey completed(Survey survey, const Observations& seen, const Settings& settings, Memory& memory,
@@ -64,6 +88,8 @@ Survey completed(Survey survey, const Observations& seen, const Settings& settin
   for (const auto& [id, nodes] : seen.refusedNodes) keepOff(nodes, id, snapshot);
   avoidFullLinks(snapshot, seen.traffic, settings.history.nodeGigabits * bytesPerGigabit);
   seen.inference.applyTo(snapshot);
+  for (Job& job : snapshot.jobs) keepGroupsWhole(job);
+  hurrySparePods(survey);
 
   // These follow from the forecasts.
   allowProvenTypes(survey);

@@ -84,6 +84,7 @@ JobShape shapeAfter(const Decision& decision, JobId id, std::span<const Action> 
 
 AnnotationChanges shapeAnnotations(const JobSource& source, const JobShape& shape) {
   AnnotationChanges annotations;
+  if (source.endsSparePods) return {{std::string{written::finished}, "true"}};
   if (shape.size.workers == 0 ||
       (!source.elastic && !source.annotations->elastic() && !source.spec.batchSize))
     return annotations;

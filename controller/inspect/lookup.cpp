@@ -39,14 +39,19 @@ std::string stemOf(std::string_view kind) {
 }
 
 /// "job" also stands for a job of any kind, though one that is a Job matches better.
-int match(const Job& job, const Subject& subject) {
+int match(const Job& job, const JobSource& source, const Subject& subject) {
   const auto owns = [&](const Task& task) { return task.ownerName == subject.name; };
   const auto ownsAsKind = [&](const Task& task) {
     return owns(task) && stemOf(task.ownerKind) == subject.kind;
   };
-  if (std::ranges::any_of(job.tasks, ownsAsKind)) return 2;
+  // A CronJob, a RayJob or a RayService stands for what it has made.
+  const OwnerPointer& owner = source.tasks.front().owner;
+  const bool made = owner && owner->meta.controller && owner->meta.controller->name == subject.name;
+  if (std::ranges::any_of(job.tasks, ownsAsKind) ||
+      (made && stemOf(owner->meta.controller->kind) == subject.kind))
+    return 2;
   const bool anyKind = subject.kind.empty() || subject.kind == "job";
-  return anyKind && (job.name == subject.name || std::ranges::any_of(job.tasks, owns)) ? 1 : 0;
+  return anyKind && (job.name == subject.name || made || std::ranges::any_of(job.tasks, owns)) ? 1 : 0;
 }
 
 std::string whyNoJob(const Owner& owner, const Settings& settings) {
@@ -55,6 +60,9 @@ std::string whyNoJob(const Owner& owner, const Settings& settings) {
   if (!owner.parts.empty() && !owner.lacksTemplate && std::ranges::none_of(owner.parts, schedules))
     return "is not ebb's: its pod template lacks schedulerName: " + settings.schedulerName;
   if (owner.suspended) return "is suspended, and not by ebb";
+  if (!owner.runtime.empty())
+    return fmt::format("has no pods for ebb to place; its {} must exist, and have schedulerName: {}",
+                       owner.runtime, settings.schedulerName);
   return "has no pods for ebb to place; kubectl describe may say why";
 }
 
@@ -64,7 +72,7 @@ Result<Found> findJob(const Inspection& inspection, const std::string& space, co
   std::string elsewhere;
   std::pair<int, JobId> best;
   for (const JobId id : jobs.ids()) {
-    const int quality = match(jobs[id], subject);
+    const int quality = match(jobs[id], inspection.decision.survey.jobs[id], subject);
     if (jobs[id].space == space) names.push_back(jobs[id].name);
     if (jobs[id].space == space && quality > best.first) best = {quality, id};
     if (quality > 0) elsewhere = jobs[id].space;
@@ -78,6 +86,12 @@ Result<Found> findJob(const Inspection& inspection, const std::string& space, co
     knownKind = true;
     if (const OwnerPointer owner = owners.find(space + '/' + subject.name))
       return fail("{} {} {}", kind, owner->meta.key(), whyNoJob(*owner, inspection.settings));
+  }
+  if (subject.kind == "cronjob" || subject.kind == "rayjob" || subject.kind == "rayservice") {
+    return fail(
+        "no job of ebb's in the namespace {} is of a {} {} now; for its next, give ebb explain a snapshot "
+        "and its manifest with -f",
+        space, subject.kind, text::quote(subject.name));
   }
   if (!knownKind)
     return fail("{} is not a kind that ebb knows; expected job, pod, node or an owner's",
@@ -96,7 +110,8 @@ Result<Subject> Subject::parse(std::string_view text) {
   if (parts.size() == 1) return Subject{"", std::string{parts.front()}};
   std::string kind = text::lower(parts.front().substr(0, parts.front().find('.')));
   constexpr std::pair<std::string_view, std::string_view> abbreviations[] = {
-      {"po", "pod"}, {"no", "node"}, {"deploy", "deployment"}, {"sts", "statefulset"}, {"rs", "replicaset"}};
+      {"po", "pod"},        {"no", "node"},    {"deploy", "deployment"},  {"sts", "statefulset"},
+      {"rs", "replicaset"}, {"cj", "cronjob"}, {"lws", "leaderworkerset"}};
   for (const auto& [brief, full] : abbreviations) {
     if (kind == brief) kind = full;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "controller/cluster/survey/leader_worker_sets.h"
 #include "optimizer/model/sizes.h"
 #include "text/numbers.h"
 
@@ -58,8 +59,8 @@ HistoryJob historyJob(const JobSource& source, const std::string& space, const s
     if (!from.owner) continue;
     const ResizeHistory& history = from.record.history;
     job.created = std::min(job.created, from.owner->meta.creationTime);
-    job.disturbed =
-        job.disturbed || from.owner->failed > 0 || history.stopped != Time{} || history.resizedRunning;
+    job.disturbed = job.disturbed || from.owner->failed > 0 || history.stopped != Time{} ||
+                    history.resizedRunning || (source.elastic && from.ownerPart()->immutable);
   }
   return job;
 }
@@ -124,10 +125,18 @@ std::vector<InferenceService> inferenceServices(const Survey& survey) {
       service.uid = first.owner->meta.uid.empty() ? source.key : first.owner->meta.uid;
       service.resizable = first.owner->stop == Stop::scaleToZero && first.resizes.fixed.empty() &&
                           !job.gang && !source.backsOff && !first.restoresCount;
-      service.rollingOut = first.owner->rollingOut || job.tasks.front().count() != service.count;
     }
+    // A service of groups is counted in pods, each of which is as busy as its group.
+    const int each = job.tasks.front().groupSize;
+    service.count *= each;
+    service.declared *= each;
+    if (service.minWarm) *service.minWarm *= each;
+    if (first.owner)
+      service.rollingOut = first.owner->rollingOut || job.tasks.front().count() != service.count;
     for (const TaskSource& task : source.tasks) {
-      for (const PodPointer& pod : task.pods) {
+      for (int slot = 0; slot < std::ssize(task.pods); ++slot) {
+        const bool grouped = task.owner && task.ownerPart()->groupSize > 0;
+        const PodPointer pod = grouped ? speakerFor(task, slot, each) : task.pods[slot];
         service.replicas.push_back({pod, pod ? readAnnotations(pod->meta.annotations).inferenceState
                                              : task.annotations->inferenceState});
       }

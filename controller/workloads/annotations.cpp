@@ -25,7 +25,8 @@ constexpr std::string_view writtenKeys[] = {written::replicas,       written::se
                                             written::status,         written::declaredReplicas,
                                             written::setReplicas,    written::suspended,
                                             written::history,        written::runId,
-                                            written::fixedSize,      asleepSinceAnnotation};
+                                            written::fixedSize,      written::finished,
+                                            asleepSinceAnnotation};
 
 bool isUsers(std::string_view key) {
   if (!key.starts_with(annotationPrefix)) return isPeerTopologyAnnotation(key);

@@ -26,6 +26,9 @@ const std::vector<Kind>& kinds() {
       {k8s::resources::replicaSets, adapters::replicated},
       {{"kubeflow.org/v1", "PyTorchJob", "pytorchjobs"}, adapters::pyTorchJob},
       {{"kubeflow.org/v1", "TFJob", "tfjobs"}, adapters::tfJob},
+      {{"kubeflow.org/v1", "XGBoostJob", "xgboostjobs"}, adapters::xgboostJob},
+      {{"kubeflow.org/v1", "PaddleJob", "paddlejobs"}, adapters::paddleJob},
+      {{"kubeflow.org/v1", "JAXJob", "jaxjobs"}, adapters::jaxJob},
       {{"kubeflow.org/v2beta1", "MPIJob", "mpijobs"}, adapters::mpiJob},
       {{"jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets"}, adapters::jobSet},
       {{"trainer.kubeflow.org/v1alpha1", "TrainJob", "trainjobs"}, adapters::trainJob},
@@ -194,6 +197,25 @@ void replicated(JsonView object, Owner& owner) {
   owner.startsInOrder = !workload.parallelPodManagement;
   if (workload.deletesClaimsWhenScaled)
     part.fixed = "it deletes its volume claims when it is scaled down (whenScaled: Delete)";
+}
+
+void leaderWorkerSet(JsonView object, Owner& owner) {
+  const JsonView spec = object["spec"];
+  const JsonView group = spec["leaderWorkerTemplate"];
+  const JsonView leader = group["leaderTemplate"] ? group["leaderTemplate"] : group["workerTemplate"];
+  const int size = std::max(countIn(group["size"], 1), 1);
+  // This is the field behind /scale. Lowering it removes the highest group.
+  OwnerPart& part = addOnlyPart(size > 1 ? group["workerTemplate"] : leader, countIn(spec["replicas"], 1),
+                                "/spec/replicas", owner);
+  part.groupSize = size;
+  part.leaderTemplate = k8s::PodTemplate::read(leader);
+  part.deferred = spec["startupPolicy"].text() == "LeaderReady" ||
+                  owner.meta.annotations.contains("leaderworkerset.sigs.k8s.io/exclusive-topology");
+  part.scratch.reset();
+  owner.stop = Stop::scaleToZero;
+  owner.rollingOut =
+      countIn(object["status"]["updatedReplicas"], 0) < countIn(object["status"]["replicas"], 0);
+  heedController(owner);
 }
 
 }  // namespace adapters

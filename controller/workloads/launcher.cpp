@@ -12,6 +12,7 @@ namespace ebb::controller {
 namespace {
 
 constexpr std::string_view ebbrun = "ebbrun";
+constexpr std::string_view ebbModule = "-m ebb";
 constexpr std::string_view discovery = "discover_hosts";
 constexpr std::string_view index = "$JOB_COMPLETION_INDEX";
 constexpr std::string_view rankFromIndex = "RANK=$JOB_COMPLETION_INDEX";
@@ -74,8 +75,10 @@ std::vector<std::string> launcherWords(const k8s::PodSpec& spec) {
     const std::string_view word = words[i];
     const std::string_view before = i > 0 ? words[i - 1] : "";
     std::string found;
-    if (word.substr(word.rfind('/') + 1) == ebbrun || (before == "-m" && word == "ebb")) {
+    if (word.substr(word.rfind('/') + 1) == ebbrun) {
       found = ebbrun;
+    } else if (before == "-m" && word == "ebb") {
+      found = ebbModule;
     } else if (has(word, discovery) || word == "--host-discovery-script") {
       found = discovery;
     } else if (has(word, index.substr(1))) {
@@ -94,8 +97,9 @@ Launcher Launcher::of(const k8s::PodSpec& spec) {
   for (const std::string& word : launcherWords(spec)) {
     const auto ends = text::split(std::string_view{word}.substr(word.find('=') + 1), ':');
     const auto known = [](std::string_view end) -> std::optional<int> { return text::parseInteger(end); };
-    if (word == ebbrun || word == discovery) {
-      launcher.ebbs = launcher.ebbs || word == ebbrun;
+    if (word == ebbrun || word == ebbModule || word == discovery) {
+      launcher.ebbs = launcher.ebbs || word != discovery;
+      launcher.runsEbbrun = launcher.runsEbbrun || word == ebbrun;
       launcher.regroups = true;
     } else if (word == index || word == rankFromIndex) {
       launcher.readsIndex = true;

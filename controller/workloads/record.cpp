@@ -195,6 +195,33 @@ std::string OwnerChange::mergePatch(const Owner& owner) const {
   return dump(patch);
 }
 
+bool OwnerChange::needsJsonPatch(const Owner& owner) const {
+  return !podsToDelete.empty() || std::ranges::any_of(counts, [&](const auto& count) {
+    return !owner.parts[count.first].scaleStrategyField.empty();
+  });
+}
+
+std::string OwnerChange::jsonPatch(const Owner& owner) const {
+  Json patch = Json::array();
+  const auto set = [&](const std::string& path, const Json& value) {
+    patch.push_back({{"op", "add"}, {"path", path}, {"value", value}});
+  };
+  set("/metadata/resourceVersion", owner.meta.resourceVersion);
+  const Json::json_pointer all{"/metadata/annotations"};
+  if (owner.meta.annotations.empty() && owner.annotationRoom == maxAnnotationBytes)
+    set(all.to_string(), Json::object());
+  for (const auto& [key, value] : annotations) {
+    // To remove what is not there would be an error, and would hide that the owner has moved on.
+    set((all / key).to_string(), value.value_or(""));
+    if (!value) patch.push_back({{"op", "remove"}, {"path", (all / key).to_string()}});
+  }
+  for (const auto& [part, count] : counts) set(owner.parts[part].countFields.front(), count);
+  for (const auto& [part, pods] : podsToDelete)
+    set(owner.parts[part].scaleStrategyField, {{"workersToDelete", pods}});
+  if (suspended) set(owner.suspendField, *suspended);
+  return dump(patch);
+}
+
 std::string annotationPatch(const k8s::ObjectMeta& meta, const AnnotationChanges& changes) {
   Json patch = patchOf(changes);
   patch["metadata"]["uid"] = meta.uid;
@@ -203,6 +230,7 @@ std::string annotationPatch(const k8s::ObjectMeta& meta, const AnnotationChanges
 
 void OwnerChange::applyTo(Owner& owner) const {
   for (const auto& [part, count] : counts) owner.parts[part].count = count;
+  for (const auto& [part, pods] : podsToDelete) owner.parts[part].podsToDelete = pods;
   owner.suspended = suspended.value_or(owner.suspended);
   applyAnnotations(annotations, owner.meta.annotations);
 }

@@ -15,8 +15,10 @@ namespace ebb::optimizer {
 namespace {
 
 /// What is wrong with resizing an inference job, if anything.
-const char* loanFault(const Job& job, const Action& action, const std::vector<int>& lent) {
+const char* loanFault(const Job& job, Action action, const std::vector<int>& lent) {
   const Lending& lending = *job.lending;
+  action.from *= job.tasks[action.task].groupSize;
+  action.to *= job.tasks[action.task].groupSize;
   if (action.from != lending.count || action.to > lending.declared) return "it may not be resized";
   if (std::ssize(lent) != std::max(action.from - action.to, 0) || lent.size() > lending.wakeRates.size())
     return "it cannot spare that many replicas";
@@ -94,7 +96,8 @@ class Checker {
       const Task& task = job.tasks[t];
       int running = 0;
       for (int i = 0; i < task.count(); ++i) {
-        running += task.replicas[i].node || task.replicas[i].done || bound.contains({t, i}) ? 1 : 0;
+        const Replica& replica = task.replicas[i];
+        running += replica.node || replica.done || replica.later || bound.contains({t, i}) ? 1 : 0;
       }
       if (running < task.min) {
         return Violation{actions.front().job, "gang",

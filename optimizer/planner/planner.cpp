@@ -68,7 +68,7 @@ Outcome planWith(const Snapshot& snapshot, const PlannerOptions& options, Apprai
   const Seating empty{snapshot, options.protection};
   Board board{empty, options};
   const Shares firstShares{board};
-  for (const ReplicaRef& replica : lent) board.set(replica, {});
+  for (const ReplicaRef& replica : lent) lend(board, replica);
   clearNodes(board);
   std::vector<TypeChoice> types = chooseTypes(board, order);
   for (int attempt = 1;; ++attempt) {

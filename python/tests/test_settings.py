@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from ebb import SetupError
+from ebb.launcher.main import EXIT_FAILED, main
 from ebb.launcher.pod import Pod
 from ebb.settings import Settings
 from ebb.storage import goes_with_the_pod
@@ -58,6 +59,7 @@ ELASTIC = {"PET_RDZV_ENDPOINT": "a-worker-0:23456"}
         ({"JOB_COMPLETION_INDEX": "0"}, "my-job-0", Pod(0, "my-job-0.my-job", 29400, True)),
         ({"JOB_COMPLETION_INDEX": "2"}, "a-2.peers.ns.svc", Pod(2, "a-0.peers.ns.svc", 29400, False)),
         ({"JOB_COMPLETION_INDEX": "1", "EBB_COORDINATOR": "[::1]:7"}, "a-1", Pod(1, "::1", 7, False)),
+        ({"JOB_COMPLETION_INDEX": "1"}, "set-node-0-1.set.ns", Pod(1, "set-node-0-0.set.ns", 29400, False)),
         (ELASTIC, "a-worker-0", Pod(0, "a-worker-0", 23456, True)),
         (ELASTIC, "a-worker-3", Pod(3, "a-worker-0", 23456, False)),
         (ELASTIC, "a-master-0", Pod(0, "a-worker-0", 23456, False)),
@@ -70,6 +72,16 @@ ELASTIC = {"PET_RDZV_ENDPOINT": "a-worker-0:23456"}
 )
 def test_a_pod_finds_its_place(variables, name, expected):
     assert Pod.find(variables, name.partition(".")[0], name) == expected
+
+
+def test_a_spare_pod_ends_at_once_when_training_is_done(annotate, monkeypatch, capsys):
+    annotate('ebb.dev/finished="true"\n')
+    # To go any further would be an error.
+    monkeypatch.setattr("sys.argv", ["ebbrun", "--nproc-per-node", "many", "train.py"])
+    assert main() == 0
+    assert "training is done" in capsys.readouterr().err
+    annotate("")
+    assert main() == EXIT_FAILED
 
 
 MOUNTS = """\

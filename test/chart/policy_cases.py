@@ -11,6 +11,7 @@ POD = {"metadata": {"labels": {"app": "x"}}, "spec": {"containers": [{"name": "m
 JOB = elastic_job("x", 2)["spec"]
 REPLICATED = {"selector": {"matchLabels": {"app": "x"}}, "template": POD}
 WORKERS = {"Worker": {"replicas": 1, "template": POD}, "PS": {"replicas": 1, "template": POD}}
+GROUP = {"groupName": "gpu", "template": POD}
 STORAGE = {"accessModes": ["ReadWriteOnce"]}
 
 # The apiVersion and the spec of each kind.
@@ -35,14 +36,17 @@ KINDS: dict[str, tuple[str, Any]] = {
     "JobSet": ("jobset.x-k8s.io/v1alpha2", {"replicatedJobs": [{"template": {"spec": JOB}}]}),
     "RayCluster": (
         "ray.io/v1",
-        {"headGroupSpec": {"template": POD}, "workerGroupSpecs": [{"template": POD}]},
+        {"headGroupSpec": {"template": POD}, "workerGroupSpecs": [GROUP]},
     ),
+    "JAXJob": ("kubeflow.org/v1", {"jaxReplicaSpecs": WORKERS}),
+    "LeaderWorkerSet": ("leaderworkerset.x-k8s.io/v1", {"leaderWorkerTemplate": {"workerTemplate": POD}}),
     "Trainer": ("example.com/v1", {"pool": {"size": 1, "pod": POD}}),
 }
 CUSTOM_KINDS = [(version, kind) for kind, (version, _) in KINDS.items() if "." in version]
 
 NOTE = "metadata.annotations"
 CLAIM = {"namespace": "default", "name": "x"}
+TO_DELETE = {"workersToDelete": ["a"]}
 SCHEDULED = [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]
 
 # The object, a path and its new value.
@@ -68,6 +72,9 @@ ALLOWED: list[tuple[str, str, Any]] = [
     ("trainjob/x", "spec.suspend", True),
     ("jobset/x", "spec.suspend", True),
     ("raycluster/x", "spec.suspend", True),
+    ("raycluster/x", "spec.workerGroupSpecs", [{**GROUP, "replicas": 1, "scaleStrategy": TO_DELETE}]),
+    ("jaxjob/x", "spec.runPolicy.suspend", True),
+    ("leaderworkerset/x", "spec.replicas", 2),
     ("trainer/x", "spec.pool.size", 2),
     ("pod/x", NOTE, {"ebb.dev/asleep-since": "1", "controller.kubernetes.io/pod-deletion-cost": "-1"}),
     ("pod/x", NOTE, {"extender.ebb.dev/retry": "1"}),
@@ -91,6 +98,11 @@ REFUSED: list[tuple[str, str, Any]] = [
     ("trainjob/x", "spec.trainer.image", "b"),
     ("jobset/x", "spec.replicatedJobs", []),
     ("raycluster/x", "status.state", "ready"),
+    ("raycluster/x", "spec.workerGroupSpecs", [{**GROUP, "maxReplicas": 9}]),
+    ("raycluster/x", "spec.workerGroupSpecs", [GROUP, {**GROUP, "groupName": "more"}]),
+    ("raycluster/x", "spec.workerGroupSpecs", []),
+    ("jaxjob/x", "spec.jaxReplicaSpecs.Worker.replicas", 2),
+    ("leaderworkerset/x", "spec.leaderWorkerTemplate.size", 2),
     ("trainer/x", "spec.pool.pod.spec.hostPID", True),
     ("pod/x", "spec.containers", [{"name": "main", "image": "b"}]),
     ("pod/x", "metadata.finalizers", ["example.com/hold"]),

@@ -50,15 +50,16 @@ TEST_CASE("an object that Kubernetes would refuse for its kind is refused") {
 }
 
 TEST_CASE("what may run pods and is not planned is named, once for each kind") {
-  const Outcome outcome =
-      plan(sound + object("batch/v1", "CronJob", "nightly") + object("batch/v1", "CronJob", "weekly") +
-           object("apps/v1", "DaemonSet", "agent") + object("batch.volcano.sh/v1alpha1", "Job", "theirs") +
-           object("kubeflow.org/v1", "PyTorchJbo", "slip") + object("v1", "Service", "quiet") +
-           object("rbac.authorization.k8s.io/v1", "Role", "quiet"));
+  const Outcome outcome = plan(
+      sound + object("v1", "ReplicationController", "old") + object("v1", "ReplicationController", "older") +
+      object("apps/v1", "DaemonSet", "agent") + object("batch.volcano.sh/v1alpha1", "Job", "theirs") +
+      object("kubeflow.org/v1", "PyTorchJbo", "slip") + object("v1", "Service", "quiet") +
+      object("rbac.authorization.k8s.io/v1", "Role", "quiet"));
   CHECK(outcome.exitCode == 0);
   CHECK_THAT(outcome.out, Contains("sound"));
-  CHECK_THAT(outcome.err, Contains(R"(input:8: skipped CronJob "nightly" and 1 more)") && Contains("agent") &&
-                              Contains("theirs") && Contains("slip") && !Contains("quiet"));
+  CHECK_THAT(outcome.err, Contains(R"(input:8: skipped ReplicationController "old" and 1 more)") &&
+                              Contains("agent") && Contains("theirs") && Contains("slip") &&
+                              !Contains("quiet"));
 }
 
 TEST_CASE("a version that Kubernetes does not serve is named, and its object is still planned") {
@@ -70,7 +71,7 @@ TEST_CASE("a version that Kubernetes does not serve is named, and its object is 
 
 TEST_CASE("one run names every object that was left out") {
   CHECK_THAT(plan(object("v1", "Job", "first") + object("batch/v1", "Jbo", "second") +
-                  object("batch/v1", "CronJob", "third"))
+                  object("apps/v1", "DaemonSet", "third"))
                  .err,
              Contains("first") && Contains("second") && Contains("third"));
 }

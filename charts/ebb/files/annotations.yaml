@@ -32,6 +32,7 @@ written:
   - accumulation-steps
   - asleep-since
   - declared-replicas
+  - finished
   - fixed-size
   - local-batch-size
   - ps-replicas

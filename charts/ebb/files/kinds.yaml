@@ -1,5 +1,6 @@
 # The kinds that own pods, for the admission policies: the fields that ebb changes, and where the templates are.
-# In a path, "*" stands for each member of a map and "[]" for each item of a list.
+# In a path, "*" stands for each member of a map and "[]" for each item of a list. A list that ebb changes has
+# items with a groupName.
 - group: batch
   resource: jobs
   changes: [spec.parallelism, spec.completions, spec.suspend]
@@ -31,6 +32,18 @@
   resource: mpijobs
   changes: [spec.mpiReplicaSpecs.Worker.replicas, spec.runPolicy.suspend]
   templates: [spec.mpiReplicaSpecs.*.template]
+- group: kubeflow.org
+  resource: xgboostjobs
+  changes: [spec.runPolicy.suspend]
+  templates: [spec.xgbReplicaSpecs.*.template]
+- group: kubeflow.org
+  resource: paddlejobs
+  changes: [spec.runPolicy.suspend]
+  templates: [spec.paddleReplicaSpecs.*.template]
+- group: kubeflow.org
+  resource: jaxjobs
+  changes: [spec.runPolicy.suspend]
+  templates: [spec.jaxReplicaSpecs.*.template]
 - group: trainer.kubeflow.org
   resource: trainjobs
   changes: [spec.suspend]
@@ -40,8 +53,18 @@
   templates: ["spec.replicatedJobs.[].template.spec.template"]
 - group: ray.io
   resource: rayclusters
-  changes: [spec.suspend]
+  changes:
+    - spec.suspend
+    - spec.workerGroupSpecs.[].replicas
+    - spec.workerGroupSpecs.[].scaleStrategy.workersToDelete
   templates: [spec.headGroupSpec.template, "spec.workerGroupSpecs.[].template"]
+- group: ray.io
+  resource: rayjobs
+  templates: [spec.rayClusterSpec.headGroupSpec.template, "spec.rayClusterSpec.workerGroupSpecs.[].template"]
+- group: ray.io
+  resource: rayservices
+  templates: [spec.rayClusterConfig.headGroupSpec.template, "spec.rayClusterConfig.workerGroupSpecs.[].template"]
 - group: leaderworkerset.x-k8s.io
   resource: leaderworkersets
+  changes: [spec.replicas]
   templates: [spec.leaderWorkerTemplate.leaderTemplate, spec.leaderWorkerTemplate.workerTemplate]

@@ -10,7 +10,7 @@
   verbs: {{ $verbs }}
 # The same for the kinds of operators, which need not be installed.
 - apiGroups: [kubeflow.org]
-  resources: [pytorchjobs, tfjobs, mpijobs]
+  resources: [pytorchjobs, tfjobs, mpijobs, xgboostjobs, paddlejobs, jaxjobs]
   verbs: {{ $verbs }}
 - apiGroups: [trainer.kubeflow.org]
   resources: [trainjobs]
@@ -20,6 +20,9 @@
   verbs: {{ $verbs }}
 - apiGroups: [ray.io]
   resources: [rayclusters]
+  verbs: {{ $verbs }}
+- apiGroups: [leaderworkerset.x-k8s.io]
+  resources: [leaderworkersets]
   verbs: {{ $verbs }}
 {{- range .ebb.settings.scalableKinds }}
 - apiGroups: [{{ dir .apiVersion | quote }}]

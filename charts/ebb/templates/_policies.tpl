@@ -22,9 +22,20 @@
 {{- range $key, $paths := $below -}}
 {{- if $paths -}}
 {{- $step := printf "[?%q]" $key }}
-&& {{ include "ebb.sameExcept" (dict "new" (print $.new $step) "old" (print $.old $step) "paths" $paths) }}
+&& {{ include (first $paths | hasPrefix "[]" | ternary "ebb.sameItemsExcept" "ebb.sameExcept")
+        (dict "new" (print $.new $step) "old" (print $.old $step) "paths" $paths) }}
 {{- end -}}
 {{- end -}}
+{{- end -}}
+
+{{/* The same for two lists, whose `paths` start with "[]". */}}
+{{- define "ebb.sameItemsExcept" -}}
+{{- $paths := list -}}
+{{- range .paths }}{{ $paths = append $paths (trimPrefix "[]." .) }}{{ end -}}
+{{ .new }}.orValue([]).map(item, item[?"groupName"]) == {{ .old }}.orValue([]).map(item, item[?"groupName"])
+&& {{ .new }}.orValue([]).all(after, {{ .old }}.orValue([]).exists(before,
+  after[?"groupName"] == before[?"groupName"] &&
+  {{ include "ebb.sameExcept" (dict "new" "after" "old" "before" "paths" $paths) }}))
 {{- end -}}
 
 {{/* CEL for the list of whatever is at a dotted path of the object. files/kinds.yaml explains "*" and "[]". */}}

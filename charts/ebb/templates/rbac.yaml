@@ -33,9 +33,6 @@ rules:
     verbs: [list, watch]
   {{- include "ebb.ownerRules" . | nindent 2 }}
   # To know how large a gang is.
-  - apiGroups: [leaderworkerset.x-k8s.io]
-    resources: [leaderworkersets]
-    verbs: [list, watch]
   - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups]
     verbs: [list, watch]

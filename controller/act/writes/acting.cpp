@@ -5,6 +5,7 @@
 #include "controller/cluster/survey/admission.h"
 #include "controller/cluster/survey/resize_check.h"
 #include "controller/cluster/survey/size_range.h"
+#include "controller/cluster/survey/task_pods.h"
 #include "controller/decide/job_site.h"
 #include "optimizer/model/sizes.h"
 
@@ -31,6 +32,16 @@ OwnerChange upkeepOf(const Owner& owner, const Record& record, Time now) {
     change.recordHistory(owner, history);
   }
   return change;
+}
+
+/// Its owner still names pods to delete after a shrink of ebb's, and they are all gone.
+bool namesDeletedPods(const TaskSource& task) {
+  if (!task.owner || task.ownerPart()->podsToDelete.empty() || !task.record.resized ||
+      !task.owner->managed.empty())
+    return false;
+  return std::ranges::none_of(task.all, [&](const PodPointer& pod) {
+    return std::ranges::count(task.ownerPart()->podsToDelete, pod->meta.name) > 0;
+  });
 }
 
 /// The writes of one job.
@@ -150,12 +161,18 @@ class JobWrites {
           writes_.mayReport(owner, now_) ? upkeepOf(owner, task->record, now_) : OwnerChange{};
       if (hasUnrecordedRefusal(source_) && task == source_.tasks.begin() && writes_.mayReport(owner, now_))
         change.annotations[std::string{written::fixedSize}] = source_.fixedBecause;
+      for (const TaskSource& part : source_.tasks) {
+        if (part.owner == task->owner && namesDeletedPods(part) && writes_.mayReport(owner, now_))
+          change.podsToDelete[part.part] = {};
+      }
       std::vector<Writes::ActionEvent> actionEvents;
       for (const Action& action : actions_) {
         const TaskSource& target = source_.tasks[action.task];
         if (isOnPod(action) || target.owner != task->owner) continue;
         if (action.type == ActionType::resize) {
           change.counts[target.part] = action.to;
+          if (action.to < action.from && !target.ownerPart()->scaleStrategyField.empty())
+            change.podsToDelete[target.part] = podsBeyond(target, action.to);
           actionEvents.push_back(actionEvent("resize", owner.reference(), "Resized",
                                              fmt::format("resized from {} to {}{}", action.from, action.to,
                                                          action.to > action.from ? ", and no further" : "")));
@@ -278,7 +295,9 @@ void act(const Decision& decision, const Settings& settings, ShapeCompiler& shap
     first = end;
   }
   for (const JobId id : survey.jobs.ids()) {
-    const auto outdated = [](const TaskSource& task) { return task.record.outdated() || task.restoresCount; };
+    const auto outdated = [](const TaskSource& task) {
+      return task.record.outdated() || task.restoresCount || namesDeletedPods(task);
+    };
     if (acted[id] == 0 &&
         (std::ranges::any_of(survey.jobs[id].tasks, outdated) || hasUnrecordedRefusal(survey.jobs[id])))
       send(id, {});

@@ -121,7 +121,8 @@ void Reporter::reportOn(const Decision& decision, JobId id) {
     return task.owner && !writes_.mayAct(*task.owner, now);
   };
   if (std::ranges::any_of(job.tasks, unconfirmed)) return;
-  if (decision.survey.snapshot.jobs[id].role == Role::training && (job.elastic || job.spec.batchSize)) {
+  if (decision.survey.snapshot.jobs[id].role == Role::training && !job.endsSparePods &&
+      (job.elastic || job.spec.batchSize)) {
     const AnnotationChanges shape = shapeAnnotations(job, shapeAfter(decision, id, {}));
     for (const TaskSource& task : job.tasks) {
       for (const PodPointer& pod : task.pods) {

@@ -23,6 +23,7 @@ constexpr std::chrono::seconds writeTime{10};
 constexpr std::chrono::seconds watchTime{1};
 constexpr Seconds longestBackoff{60};
 constexpr auto strategicPatch = "application/strategic-merge-patch+json";
+constexpr auto jsonPatch = "application/json-patch+json";
 constexpr auto mergePatch = "application/merge-patch+json";
 
 std::string reportKey(const std::string& key) { return key + "/report"; }
@@ -146,7 +147,9 @@ Write Writes::changeOwner(const OwnerPointer& owner, OwnerChange change,
       fmt::format("{} {} {}", actionEvents.empty() ? "annotate" : actionEvents.front().type,
                   owner->resource.kind, owner->meta.key());
   return track(state_.owners[owner->resource.kind], owner->meta,
-               {"PATCH", owner->path(), change.mergePatch(*owner), mergePatch},
+               change.needsJsonPatch(*owner)
+                   ? k8s::Request{"PATCH", owner->path(), change.jsonPatch(*owner), jsonPatch}
+                   : k8s::Request{"PATCH", owner->path(), change.mergePatch(*owner), mergePatch},
                {owner->key(), what, std::move(actionEvents)},
                [change](Owner& view) { change.applyTo(view); });
 }
@@ -293,7 +296,7 @@ bool Writes::mayAct(const k8s::Pod& pod, Time now) const {
 }
 
 bool Writes::mayReport(const Owner& owner, Time now) const {
-  return mayAct(owner, now) && memory_.writeFailure(owner.key(), now) == nullptr &&
+  return !owner.ofOneGroup && mayAct(owner, now) && memory_.writeFailure(owner.key(), now) == nullptr &&
          memory_.writeFailure(reportKey(owner.key()), now) == nullptr;
 }
 

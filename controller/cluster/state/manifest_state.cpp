@@ -4,8 +4,7 @@
 #include <set>
 
 #include "controller/cluster/state/loading.h"
-#include "controller/cluster/state/ownership.h"
-#include "controller/workloads/annotations.h"
+#include "controller/cluster/state/template_pods.h"
 #include "text/strings.h"
 
 namespace ebb::controller {
@@ -22,60 +21,6 @@ Result<> put(const k8s::Manifest& manifest, std::string_view space, Store<T>& st
                                    manifest.line, manifest.object.kind, object->meta.key()));
   }
   store.upsert(convert(std::make_shared<const Read>(std::move(*object))));
-  return {};
-}
-
-int templatePodCount(const OwnerPart& part) {
-  return std::max(std::min({part.count, part.most, maxReplicas}), 0);
-}
-
-void addTemplatePods(const Owner& owner, const OwnerPart& part, ClusterState& state) {
-  const int count = templatePodCount(part);
-  const std::vector<bool> completed = listedIndexes(owner.completedIndexes, count);
-  for (int i = 0; i < count; ++i) {
-    if (part.indexed && completed[i]) continue;
-    const std::string index = std::to_string(part.firstIndex + i);
-    k8s::Pod pod{
-        .meta = part.podTemplate.meta, .spec = part.podTemplate.spec, .nodeName = part.podTemplate.nodeName};
-    pod.meta.ns = owner.meta.ns;
-    pod.meta.name = owner.meta.name + (part.name.empty() ? "-" : '-' + text::lower(part.name) + '-') + index;
-    pod.meta.creationTime = owner.meta.creationTime;
-    pod.meta.controller =
-        k8s::OwnerReference{owner.resource.apiVersion, owner.resource.kind, owner.meta.name, owner.meta.uid};
-    if (part.indexed) pod.meta.labels.set("apps.kubernetes.io/pod-index", index);
-    if (!owner.partLabel.empty()) pod.meta.labels.set(owner.partLabel, part.name);
-    if (owner.resource.kind == "Job") {
-      for (const auto* label : {"job-name", "batch.kubernetes.io/job-name"})
-        pod.meta.labels.set(label, owner.meta.name);
-    }
-    // A Job and a Deployment may have the same name.
-    while (state.pods.find(pod.meta.key())) pod.meta.name += 'x';
-    state.pods.upsert(std::make_shared<const k8s::Pod>(std::move(pod)));
-  }
-}
-
-Result<> addMissingPods(ClusterState& state, const Settings& settings) {
-  constexpr std::int64_t maxTemplatePods = 200'000;
-  std::int64_t total = 0;
-  std::vector<std::pair<const Owner*, const OwnerPart*>> parts;
-  std::set<const Owner*> withPods;
-  for (const auto& [key, pod] : state.pods.all()) withPods.insert(ownerOf(state, pod->meta).owner.get());
-  for (const auto& [kind, store] : state.owners) {
-    for (const auto& [key, owner] : store.all()) {
-      if (withPods.contains(owner.get()) || owner->finished || owner->suspended ||
-          ownerOf(state, owner->meta).owner)
-        continue;
-      for (const OwnerPart& part : owner->parts) {
-        if (part.deferred) continue;
-        if (!settings.schedules(*part.podTemplate.spec) && part.podTemplate.nodeName.empty()) continue;
-        parts.emplace_back(owner.get(), &part);
-        total += templatePodCount(part);
-      }
-    }
-  }
-  if (total > maxTemplatePods)
-    return fail("the workloads that have no pods yet would make {}; the limit is {}", total, maxTemplatePods);
-  for (const auto& [owner, part] : parts) addTemplatePods(*owner, *part, state);
   return {};
 }
 
@@ -118,7 +63,7 @@ Result<> forEachManifest(const std::vector<std::string>& paths, std::vector<std:
 
 ManifestLoader::ManifestLoader(ClusterState& state, const std::string& space, const Settings& settings,
                                std::vector<std::string>& warnings)
-    : state_{state}, settings_{settings}, warnings_{warnings} {
+    : state_{state}, space_{space}, settings_{settings}, warnings_{warnings}, implied_{space} {
   forEachKind(state, settings, [&](const k8s::Resource& resource, auto& store, const auto& convert) {
     const std::string home = resource.namespaced ? space : "";
     kinds_.push_back(resource);
@@ -130,11 +75,21 @@ ManifestLoader::ManifestLoader(ClusterState& state, const std::string& space, co
 
 Result<> ManifestLoader::add(const k8s::Manifest& manifest) {
   const k8s::RawObject& object = manifest.object;
+  if (ImpliedObjects::reads(object)) return implied_.add(manifest, warnings_);
   const auto kind = std::ranges::find_if(kinds_, [&](const k8s::Resource& resource) {
     return resource.kind == object.kind && apiGroupOf(resource.apiVersion) == apiGroupOf(object.apiVersion);
   });
   if (kind == kinds_.end()) {
     unplanned_.add(manifest, kinds_);
+    return {};
+  }
+  if (object.apiVersion != kind->apiVersion && kind->apiVersion.find('.') != std::string::npos &&
+      std::ranges::count(knownOwnerKinds(), *kind) > 0) {
+    warnings_.push_back(describeUnknownVersion(manifest, kind->apiVersion));
+    if (auto owner = manifest.as<Owner>(space_)) {
+      owner->resource.apiVersion = object.apiVersion;
+      ofUnknownVersions_.push_back(std::move(*owner));
+    }
     return {};
   }
   // Which versions of a custom resource there are depends on the cluster.
@@ -150,7 +105,11 @@ Result<> ManifestLoader::add(const k8s::Manifest& manifest) {
 }
 
 Result<> ManifestLoader::finish() {
-  return unplanned_.tell(warnings_).and_then([&] { return addMissingPods(state_, settings_); });
+  return unplanned_.tell(warnings_)
+      .and_then([&] {
+        return implied_.make(state_, warnings_, [&](const k8s::Manifest& child) { return add(child); });
+      })
+      .and_then([&] { return addTemplatePods(ofUnknownVersions_, settings_, state_); });
 }
 
 Result<ClusterState> readClusterState(const std::vector<std::string>& paths, const std::string& space,

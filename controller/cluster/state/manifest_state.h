@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "controller/cluster/state/cluster_state.h"
+#include "controller/cluster/state/implied_objects.h"
 #include "controller/cluster/state/unplanned_objects.h"
 #include "controller/settings/settings.h"
 #include "k8s/manifest.h"
@@ -24,18 +25,22 @@ class ManifestLoader {
                  std::vector<std::string>& warnings);
 
   Result<> add(const k8s::Manifest& manifest);
-  /// Fails if there were objects that Kubernetes would refuse for their kind. Gives each owner that has no
-  /// pods those of its template.
+  /// Fails if there were objects that Kubernetes would refuse for their kind. Adds what controllers
+  /// would make: the children and the pods of owners that have none.
   Result<> finish();
 
  private:
   ClusterState& state_;
+  std::string space_;
   const Settings& settings_;
   std::vector<std::string>& warnings_;
   std::vector<k8s::Resource> kinds_;
   /// One for each kind.
   std::vector<std::function<Result<>(const k8s::Manifest&)>> stores_;
   UnplannedObjects unplanned_;
+  ImpliedObjects implied_;
+  /// They are no part of the state, and only their pods are planned.
+  std::vector<Owner> ofUnknownVersions_;
 };
 
 Result<ClusterState> readClusterState(const std::vector<std::string>& paths, const std::string& space,

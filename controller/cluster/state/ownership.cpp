@@ -11,8 +11,11 @@ Ownership ownerOf(const ClusterState& state, const k8s::ObjectMeta& meta) {
     const k8s::OwnerReference& reference = *child->controller;
     const auto store = state.owners.find(reference.kind);
     if (store == state.owners.end()) break;
-    if (!reference.apiVersion.empty() && reference.apiVersion != state.ownerVersions.at(reference.kind))
+    const std::string& known = state.ownerVersions.at(reference.kind);
+    if (!reference.apiVersion.empty() && reference.apiVersion != known) {
+      if (apiGroupOf(reference.apiVersion) == apiGroupOf(known)) found.unknownVersion = child->controller;
       break;
+    }
     const OwnerPointer parent = store->second.find(meta.ns + '/' + reference.name);
     // Manifests need not have UIDs.
     if (!parent ||

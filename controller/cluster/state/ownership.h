@@ -9,6 +9,8 @@ struct Ownership {
   OwnerPointer owner;
   /// A controller on the way up is of a kind that is watched, and has not been seen.
   bool unseen = false;
+  /// A controller on the way up that is of a kind that ebb knows, but of another version.
+  k8s::Shared<k8s::OwnerReference> unknownVersion;
 };
 
 /// Follows controller references whose UIDs match. A CronJob holds no count, so the way ends at its Job.

@@ -48,8 +48,8 @@ void leaveUnannotated(const Settings& settings, std::vector<FoundJob>& jobs,
 
 void adjustAdopted(const ClusterState& state, const Settings& settings, std::vector<FoundJob>& jobs,
                    std::vector<PodPointer>& foreign) {
-  if (!settings.extender.enabled && !settings.shadow) return;
-  if (!settings.extender.protectUnannotated) leaveUnannotated(settings, jobs, foreign);
+  if ((settings.extender.enabled || settings.shadow) && !settings.extender.protectUnannotated)
+    leaveUnannotated(settings, jobs, foreign);
   countOtherMembers(state, settings, jobs);
 }
 

@@ -4,9 +4,8 @@
 
 namespace ebb::controller {
 
-/// Of another scheduler's pods, an extender or a shadow takes only those with a GPU. This counts the rest of
-/// their groups as present, and hands back to `foreign` the jobs that `protectUnannotated: false` leaves
-/// alone.
+/// Counts the pods of other schedulers as present in their groups. As an extender or a shadow, also hands
+/// back to `foreign` the jobs that `protectUnannotated: false` leaves alone.
 void adjustAdopted(const ClusterState& state, const Settings& settings, std::vector<FoundJob>& jobs,
                    std::vector<PodPointer>& foreign);
 

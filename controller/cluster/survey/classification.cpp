@@ -33,7 +33,8 @@ void findStops(bool elastic, const SurveyContext& context, Job& job, JobSource& 
     return std::ranges::any_of(task.all, [&](const PodPointer& pod) { return context.isInPool(*pod); });
   });
   // A program that cannot be resized may not resume either, but saying so keeps nothing that was lent.
-  const bool resumes = elastic && owned && (source.fixedBecause.empty() || borrows);
+  const bool resumes = elastic && owned && !source.tasks.front().owner->losesWorkWhenStopped &&
+                       (source.fixedBecause.empty() || borrows);
   const bool promised = source.annotations->preemptible.value_or(resumes);
   job.preemptible = promised;
   for (TaskSource& task : source.tasks) {

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "controller/cluster/state/ownership.h"
+#include "controller/cluster/survey/leader_worker_sets.h"
 #include "text/numbers.h"
 #include "text/strings.h"
 
@@ -14,6 +16,7 @@ namespace {
 using optimizer::TaskKind;
 
 constexpr std::string_view coschedulingLabel = "scheduling.x-k8s.io/pod-group";
+constexpr std::string_view kubeflowLabel = "training.kubeflow.org/job-name";
 constexpr std::string_view volcanoAnnotation = "scheduling.k8s.io/group-name";
 
 std::shared_ptr<const PodGroup> podGroupOf(const ClusterState& state, const std::string& space,
@@ -27,14 +30,6 @@ std::shared_ptr<const PodGroup> podGroupOf(const ClusterState& state, const std:
 std::optional<int> conventionalGroupSize(const ClusterState& state, const std::string& space,
                                          const k8s::ObjectMeta& meta) {
   if (const auto group = podGroupOf(state, space, meta)) return group->minMember;
-  if (isOfLeaderWorkerSet(meta) && meta.labels["leaderworkerset.sigs.k8s.io/worker-index"] == "0") {
-    const auto sets = state.owners.find("LeaderWorkerSet");
-    const OwnerPointer set =
-        sets == state.owners.end()
-            ? nullptr
-            : sets->second.find(fmt::format("{}/{}", space, meta.labels[leaderWorkerSetLabel]));
-    if (set && set->startsInOrder) return std::nullopt;
-  }
   for (const auto* key : {"kueue.x-k8s.io/pod-group-total-count", "leaderworkerset.sigs.k8s.io/size"}) {
     const auto size = text::parseInteger(meta.annotations[key]);
     if (size && *size > 0 && *size <= maxReplicas) return static_cast<int>(*size);
@@ -45,6 +40,25 @@ std::optional<int> conventionalGroupSize(const ClusterState& state, const std::s
 TaskKind kindByLabel(const k8s::ObjectMeta& meta) {
   const std::string type = text::lower(meta.labels["training.kubeflow.org/replica-type"]);
   return type.empty() || type == "worker" ? TaskKind::worker : type == "ps" ? TaskKind::ps : TaskKind::other;
+}
+
+/// Where an owner does not say which of its parts are the workers: those whose own templates opt in to being
+/// resized, or else those that use GPUs.
+std::vector<bool> workerParts(const Owner& owner, const Settings& settings) {
+  if (owner.parts.size() == 1) return {true};
+  std::vector<int> claims;
+  for (const OwnerPart& part : owner.parts) {
+    const k8s::PodSpec& spec = *part.podTemplate.spec;
+    const bool usesGpus =
+        k8s::amountIn(spec.requests, settings.gpuResource) > 0 || !spec.resourceClaims.empty();
+    claims.push_back(part.kind || !settings.schedules(spec)                                 ? 0
+                     : readAnnotations(part.podTemplate.meta.annotations).promisesElastic() ? 2
+                     : usesGpus                                                             ? 1
+                                                                                            : 0);
+  }
+  std::vector<bool> workers;
+  for (const int claim : claims) workers.push_back(claim == std::ranges::max(claims));
+  return workers;
 }
 
 int missingPodsOf(const FoundJob& found) {
@@ -85,6 +99,7 @@ class Grouping {
   void addOwner(const OwnerPointer& owner) {
     if (std::ranges::none_of(owner->parts, [&](const OwnerPart& part) { return isOurs(part); })) return;
     const Ownership above = ownerOf(state_, owner->meta);
+    if (above.unknownVersion || owner->parts.front().groupSize > 0) return;
     if (!above.owner && !above.unseen) addParts(owner, owner.get());
     if (!above.owner || !above.owner->actsThroughChild ||
         owner->meta.controller->kind != above.owner->resource.kind)
@@ -93,13 +108,25 @@ class Grouping {
     whole.parts = owner->parts;
     whole.partLabel = owner->partLabel;
     whole.gang = owner->gang;
-    whole.startsInOrder = owner->startsInOrder;
     addParts(std::make_shared<const Owner>(std::move(whole)), above.owner.get());
+  }
+
+  void addSet(const SetJob& set) {
+    addParts(set.owner, set.owner.get());
+    for (int part = 0; part < std::ssize(set.pods); ++part) {
+      const auto known = ownerTasks_.find({set.owner.get(), part});
+      if (known == ownerTasks_.end()) continue;
+      TaskSource& task = known->second.first->tasks[known->second.second];
+      task.all = set.pods[part];
+      task.leaders = set.leaders;
+      for (const PodPointer& pod : task.all) ofSets_.insert(pod.get());
+    }
   }
 
   /// `stored` is the owner as the state has it, which `owner` may complete.
   void addParts(const OwnerPointer& owner, const Owner* stored) {
     if (!completed_.emplace(stored, owner).second) return;
+    const std::vector<bool> workers = workerParts(*owner, settings_);
     for (int i = 0; i < std::ssize(owner->parts); ++i) {
       const OwnerPart& part = owner->parts[i];
       if (!isOurs(part)) continue;
@@ -109,7 +136,9 @@ class Grouping {
       task.annotations = annotationsOf(task);
       FoundJob& found = jobFor(owner->meta.ns, task, meta, owner->resource.kind, owner->meta.name);
       ownerTasks_[{stored, i}] = {&found, found.tasks.size()};
-      task.kind = part.kind ? *part.kind : task.annotations->task.value_or(kindByLabel(meta));
+      const TaskKind labelled = kindByLabel(meta);
+      task.kind = part.kind.value_or(task.annotations->task.value_or(
+          labelled == TaskKind::worker && !workers[i] ? TaskKind::other : labelled));
       found.tasks.push_back(std::move(task));
     }
   }
@@ -117,6 +146,7 @@ class Grouping {
   /// False if the pod is not ebb's to look after.
   bool addPod(const PodPointer& pod) {
     if (!settings_.schedules(*pod->spec)) return false;
+    if (ofSets_.contains(pod.get())) return true;
     // Siblings are neighbours by name.
     if (pod->meta.controller && last_ != nullptr && pod->meta.controller == last_->meta.controller &&
         pod->meta.ns == last_->meta.ns) {
@@ -186,7 +216,12 @@ class Grouping {
         ownership.owner ? k8s::OwnerReference{"", ownership.owner->resource.kind, ownership.owner->meta.name}
         : meta.controller ? *meta.controller
                           : k8s::OwnerReference{"", "Pod", meta.name};
-    FoundJob& found = jobFor(meta.ns, task, meta, "loose " + controller.kind, controller.name);
+    // That label makes a gang only of the kinds that are known to be gangs.
+    std::optional<k8s::ObjectMeta> unlabelled;
+    if (ownership.unknownVersion) unlabelled.emplace(meta).labels.set(kubeflowLabel, "");
+    FoundJob& found =
+        jobFor(meta.ns, task, unlabelled ? *unlabelled : meta, "loose " + controller.kind, controller.name);
+    if (ownership.unknownVersion) found.unknownVersion = ownership.unknownVersion;
     found.ownerUnseen = found.ownerUnseen || (ownership.unseen && pod->nodeName.empty());
     task.kind = task.annotations->task.value_or(kindByLabel(meta));
     for (TaskSource& existing : found.tasks) {
@@ -207,6 +242,7 @@ class Grouping {
   std::map<std::pair<const Owner*, int>, std::pair<FoundJob*, std::size_t>> ownerTasks_;
   std::unordered_map<const Owner*, OwnerPointer> completed_;
   std::unordered_map<k8s::StringMap, std::shared_ptr<const Annotations>> annotations_;
+  std::unordered_set<const k8s::Pod*> ofSets_;
   /// The last pod of an owner that has only one task, and that task.
   const k8s::Pod* last_ = nullptr;
   std::pair<FoundJob*, std::size_t> lastTask_;
@@ -222,7 +258,7 @@ std::string conventionalGroup(const k8s::ObjectMeta& meta) {
   for (const std::string_view name :
        {meta.labels[coschedulingLabel], meta.annotations[volcanoAnnotation],
         meta.labels["kueue.x-k8s.io/pod-group-name"], meta.annotations["kueue.x-k8s.io/pod-group-name"],
-        meta.labels["training.kubeflow.org/job-name"]}) {
+        meta.labels[kubeflowLabel]}) {
     if (!name.empty()) return std::string{name};
   }
   return "";
@@ -234,6 +270,8 @@ std::vector<FoundJob> findJobs(const ClusterState& state, const Settings& settin
   for (const auto& [kind, store] : state.owners) {
     for (const auto& [key, owner] : store.all()) grouping.addOwner(owner);
   }
+  const std::vector<SetJob> sets = findSetJobs(state, settings);
+  for (const SetJob& set : sets) grouping.addSet(set);
   for (const auto& [key, pod] : state.pods.all()) {
     if (!grouping.addPod(pod) && !pod->nodeName.empty() && !pod->finished()) foreign.push_back(pod);
   }

@@ -22,6 +22,8 @@ struct FoundJob {
   bool lacksTooMany = false;
   /// Workers first, then servers, then the rest. Only `owner`, `part`, `all` and the annotations are set.
   std::vector<TaskSource> tasks;
+  /// As in `Ownership`.
+  k8s::Shared<k8s::OwnerReference> unknownVersion;
 };
 
 /// The most pods that a namespace's owners may want and not have, since each costs memory in every cycle.
@@ -29,7 +31,6 @@ constexpr int maxMissingPods = 100'000;
 
 constexpr std::string_view leaderWorkerSetLabel = "leaderworkerset.sigs.k8s.io/name";
 
-/// The pods of a LeaderWorkerSet are jobs by group, whichever StatefulSets they belong to.
 inline bool isOfLeaderWorkerSet(const k8s::ObjectMeta& pod) {
   return pod.labels.contains(leaderWorkerSetLabel);
 }

@@ -29,7 +29,7 @@ struct Member {
     if (!source->owner || source->owner->suspended || !job->blocked.empty()) return 0;
     const OwnerPart& part = *source->ownerPart();
     const int left = (source->owner->gang ? part.count : part.most) - source->owner->succeeded;
-    const int wanted = job->role == Role::inference ? source->declared : std::min(part.count, left);
+    const int wanted = job->role == Role::inference ? task->declared : std::min(part.count, left);
     const auto present =
         std::ranges::count_if(task->replicas, [](const Replica& replica) { return !replica.pod.empty(); });
     return std::max(wanted - static_cast<int>(present), 0);

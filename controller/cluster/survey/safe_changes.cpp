@@ -62,6 +62,21 @@ bool isSweep(const TaskSource& task) {
   return task.owner->resource == k8s::resources::jobs && (hasMorePieces || part.launcher.sweep);
 }
 
+/// Spare pods start only once the rest have ended, and must then end at once, or the job would hang or fail.
+std::string whyNoSparePods(const TaskSource& task) {
+  const Launcher& launcher = task.ownerPart()->launcher;
+  const auto runsBeside = [&](const OwnerPart& other) {
+    return &other != task.ownerPart() && !other.prepares && !other.kind;
+  };
+  const bool showsAnotherLauncher = launcher.regroups || !launcher.fixedSize.empty() || launcher.readsIndex ||
+                                    std::ranges::any_of(task.owner->parts, runsBeside);
+  if (launcher.runsEbbrun || task.annotations->statedElastic == true ||
+      (task.annotations->promisesElastic() && !showsAnotherLauncher))
+    return "";
+  return "its count cannot change, so some of its pods would start only when the rest are done; start its "
+         "script with ebbrun, which then ends them at once";
+}
+
 std::string whyFixed(const TaskSource& task, const ResizeContext& context) {
   if (std::string manager = otherManager(task); !manager.empty()) return manager;
   if (!task.owner) {
@@ -71,6 +86,11 @@ std::string whyFixed(const TaskSource& task, const ResizeContext& context) {
   }
   const OwnerPart& part = *task.ownerPart();
   if (!part.fixed.empty()) return part.fixed;
+  if (std::string why = part.immutable ? whyNoSparePods(task) : ""; !why.empty()) return why;
+  if (!part.scaleStrategyField.empty() && !task.annotations->promisesElastic()) {
+    return "nothing shows whether its Ray program survives the loss of a worker; if it does, put "
+           "ebb.dev/min-replicas on the worker group's template";
+  }
   // A service must still get back what it has lent.
   if (task.owner->lacksAnnotationRoom() && (context.training || !task.record.resized))
     return std::string{noAnnotationRoom};
@@ -116,6 +136,7 @@ SafeStop safeStop(const TaskSource& task, bool checkpoints) {
             fmt::format("ebb does not know whether its owner, {} {}, would replace an evicted pod",
                         pod.controller->kind, pod.controller->name)};
   }
+  if (!task.owner->whyNotStopped.empty()) return {Stop::never, task.owner->whyNotStopped};
   if (task.ownerPart()->removal == Removal::fatal) return {Stop::never, std::string{failJobRule}};
   if (std::string lost = lostWork(task, checkpoints); !lost.empty()) return {Stop::never, lost};
   if (task.owner->lacksTemplate) return {Stop::never, "its owner has no template; set templateField"};
@@ -137,6 +158,7 @@ SafeResizes safeResizes(const TaskSource& task, const ResizeContext& context) {
   };
   if (part.removal == Removal::harmlessIfSuspended)
     limit(safe.shrink, "its operator may mark it complete or failed when a running worker is removed");
+  if (part.immutable) limit(safe.shrink, "its count cannot change, so no single pod can be taken from it");
   const bool restarts = part.restartsToResize;
   if (restarts || !hasRestartsToSpare(task, context)) {
     for (Resize* way : {&safe.shrink, &safe.growth})

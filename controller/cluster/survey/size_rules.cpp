@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "controller/cluster/survey/elasticity.h"
+#include "controller/cluster/survey/missing_pods.h"
 #include "controller/cluster/survey/resize_check.h"
 #include "controller/cluster/survey/size_range.h"
 #include "optimizer/forecast/speed/even_sizes.h"
@@ -16,10 +17,15 @@ namespace {
 
 using namespace optimizer;
 
-/// How long a job stays at the size that its owner could make pods for.
-constexpr Seconds shortfallCapTime{600};
 /// How long a node can be down before Kubernetes says so. A crash in that time may be the node's doing.
 constexpr Seconds timeToNoticeLoss{120};
+
+std::string_view howToRaiseMaximum(const OwnerPart& part) {
+  if (part.immutable) return "create it with the most pods that it should have";
+  return part.scaleStrategyField.empty()
+             ? "raise its completions or its elasticPolicy, or make the Job Indexed"
+             : "raise the worker group's maxReplicas";
+}
 
 class SizeRules {
  public:
@@ -39,7 +45,7 @@ class SizeRules {
   void apply() {
     if (source_.elastic) makeResizable();
     if (job_.role == Role::inference && from_.owner && !from_.restoresCount) backOffAfterRevert();
-    holdRoomForMissingPods();
+    if (slotted_) holdRoomForMissingPods(source_, from_, context_, job_, task_);
     heedWriteFailures();
   }
 
@@ -59,10 +65,11 @@ class SizeRules {
                             restart,
                             input_.lastProgress ? input_.lastProgress(source_.key) : std::nullopt};
     context_.lookAgainAt(check.nextLook());
-    if (ending_) {
+    if (ending_ || (from_.ownerPart()->immutable && std::ranges::any_of(task_.replicas, &Replica::done))) {
       job_.limit = firstFailedIndex(*from_.owner) ? "one of its indexes has failed"
                                                   : "one of its workers has succeeded";
       if (const auto size = check.sizeToEndAt()) undoGrowth(*size);
+      if (from_.ownerPart()->immutable) endWithSparePods();
       return;
     }
     if (!setRange()) {
@@ -74,11 +81,12 @@ class SizeRules {
     if (const auto failed = firstFailedIndex(*from_.owner)) capAt(*failed);
     if (const int most = from_.ownerPart()->most; most < from_.annotations->maxReplicas) {
       addNote(source_, false, "RangeLimited",
-              fmt::format("ebb.dev/max-replicas is {}, but the owner runs at most {}; raise its completions "
-                          "or its elasticPolicy, or make the Job Indexed",
-                          *from_.annotations->maxReplicas, most));
+              fmt::format("ebb.dev/max-replicas is {}, but the owner runs at most {}; {}",
+                          *from_.annotations->maxReplicas, most, howToRaiseMaximum(*from_.ownerPart())));
     }
-    task_.control = Control::count;
+    if (from_.ownerPart()->deferred && std::ranges::all_of(task_.replicas, &Replica::later))
+      return holdMinimum();
+    task_.control = from_.ownerPart()->immutable ? Control::subset : Control::count;
     if (from_.stop.way == Stop::scaleToZero) task_.stop = Stop::scaleToZero;
     if (from_.owner->rollingOut) return makeRoomForRollout();
     if (!source_.fixedBecause.empty()) keepSize();
@@ -96,6 +104,34 @@ class SizeRules {
     return true;
   }
 
+  /// It is sized once it has pods.
+  void holdMinimum() {
+    fixAt(task_, task_.min);
+    task_.replicas.resize(task_.min);
+    source_.tasks[index_].pods.resize(task_.min);
+  }
+
+  /// Its owner ends only when every pod has. The first is the last to end of those that train.
+  void endWithSparePods() {
+    if (task_.count() > 0 && task_.replicas.front().done) {
+      source_.endsSparePods = true;
+      job_.gang = false;
+      job_.limit = "its training is done, and its spare pods have only to start and end";
+      return;
+    }
+    int size = task_.count();
+    while (size > 0 && !task_.replicas[size - 1].node && !task_.replicas[size - 1].done) --size;
+    if (size == 0 && !setRange()) return;
+    task_.control = Control::subset;
+    fixAt(task_, size > 0 ? size : task_.min);
+  }
+
+  /// The replicas that it has, or that run if the others are spare.
+  int presentSize() const {
+    const int running = task_.control == Control::subset ? runningSize(task_) : 0;
+    return running > 0 ? running : task_.count();
+  }
+
   /// False if there is nothing to take away. A size below the range is left as it is.
   bool capAt(int size) {
     if (size >= task_.max) return false;
@@ -105,7 +141,7 @@ class SizeRules {
 
   /// A program says this as it starts, so it loses nothing by giving back what ebb had added.
   void keepSize() {
-    fixAt(task_, std::max(std::min(task_.count(), from_.declared), task_.min));
+    fixAt(task_, std::max(std::min(presentSize(), from_.declared), task_.min));
     job_.limit = "its program cannot be resized";
     addNote(source_, true, "NotResized",
             "ebb keeps this job at its size, as its program asks: " + text::printable(source_.fixedBecause));
@@ -136,7 +172,7 @@ class SizeRules {
     const auto unready = [&](const PodPointer& pod) {
       return pod && !pod->nodeName.empty() && (input_.live ? !pod->status.ready : pod->status.unready);
     };
-    if (task_.count() >= task_.min && std::ranges::any_of(from_.pods, unready) && capAt(task_.count()))
+    if (presentSize() >= task_.min && std::ranges::any_of(from_.pods, unready) && capAt(presentSize()))
       job_.limit = "its pods are not all ready";
   }
 
@@ -232,40 +268,6 @@ class SizeRules {
     }
   }
 
-  /// Room is held for the pods that an owner should be making, but not for ever.
-  void holdRoomForMissingPods() {
-    if (!slotted_ || task_.suspended || source_.undoesGrowth) return;
-    const auto isMissing = [](const Replica& replica) { return replica.pod.empty() && !replica.done; };
-    const int pods = task_.count() - static_cast<int>(std::ranges::count_if(task_.replicas, isMissing));
-    const std::pair key{from_.owner->meta.uid + from_.owner->key(), from_.part};
-    auto& shortfalls = input_.memory.shortfalls;
-    if (pods == task_.count() && !shortfalls.contains(key)) return;
-    Shortfall& shortfall = shortfalls.try_emplace(key, Shortfall{input_.now, pods}).first->second;
-    if (pods == task_.count() || pods != shortfall.pods || task_.settling) shortfall.since = input_.now;
-    shortfall.pods = pods;
-    const Time expiry = shortfall.since + input_.settings.reservationTimeout;
-    const int firstMissing =
-        static_cast<int>(std::ranges::find_if(task_.replicas, isMissing) - task_.replicas.begin());
-    if (input_.now >= expiry && firstMissing == pods && task_.control == Control::count &&
-        !from_.owner->startsInOrder && pods >= task_.min) {
-      shortfall.cap = pods;
-      shortfall.capUntil = input_.now + shortfallCapTime;
-    }
-    if (shortfall.cap && input_.now < shortfall.capUntil && task_.control == Control::count &&
-        narrow(task_, task_.min, std::min(task_.max, *shortfall.cap))) {
-      job_.limit = "its owner did not make more pods; its Events may say why";
-      context_.lookAgainAt(shortfall.capUntil);
-    } else if (pods == task_.count()) {
-      shortfalls.erase(key);
-    } else if (input_.now < expiry) {
-      context_.lookAgainAt(expiry);
-    } else if (job_.gang && firstMissing < task_.min && !isRunning(job_)) {
-      job_.blocked = fmt::format("only {} of the {} pods that must start together exist", pods, task_.min);
-    } else {
-      for (Replica& replica : task_.replicas) replica.done = replica.done || isMissing(replica);
-    }
-  }
-
   /// Plans do without what the API server has refused, until it is time to try again.
   void heedWriteFailures() {
     if (input_.memory.writeFailures.empty()) return;
@@ -273,7 +275,7 @@ class SizeRules {
         from_.owner ? input_.memory.writeFailure(from_.owner->key(), input_.now) : nullptr;
     if (writeFailure != nullptr && writeFailure->refused) {
       const bool stopped = task_.suspended || (task_.control == Control::count && task_.count() == 0);
-      if (task_.control == Control::count && !source_.undoesGrowth) sizeByBindingOnly(task_);
+      if (task_.control != Control::none && !source_.undoesGrowth) sizeByBindingOnly(task_);
       if (task_.stop == Stop::suspend) task_.stop = Stop::never;
       source_.backsOff = true;
       if (stopped) job_.blocked = writeFailure->message;

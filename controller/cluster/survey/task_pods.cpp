@@ -1,6 +1,7 @@
 #include "controller/cluster/survey/task_pods.h"
 
 #include <algorithm>
+#include <span>
 
 #include "text/numbers.h"
 
@@ -33,7 +34,11 @@ void fillByIndex(const TaskSource& task, const std::vector<PodPointer>& live, Ta
     if (slotOf(pod) >= 0 && slotOf(pod) < part.count) sorted.done[slotOf(pod)] = true;
   }
   for (const PodPointer& pod : live) {
-    const int slot = slotOf(pod);
+    // A pod that was written by hand may not say.
+    const int slot =
+        indexOf(*pod) || !part.immutable
+            ? slotOf(pod)
+            : static_cast<int>(std::ranges::find(sorted.members, nullptr) - sorted.members.begin());
     if (slot < 0 || slot >= part.count || sorted.members[slot]) {
       sorted.leaving.push_back(pod);
       continue;
@@ -49,13 +54,14 @@ TaskPods sortPods(const TaskSource& task, bool slotted) {
   TaskPods sorted;
   std::vector<PodPointer> live;
   const bool stopped = task.owner && task.owner->suspended;
+  const OwnerPart* part = task.ownerPart();
   for (const PodPointer& pod : task.all) {
     if (succeededAlone(pod)) sorted.succeeded.push_back(pod);
     if (pod->finished() && pod->terminating()) sorted.lingering.push_back(pod);
-    if (!pod->finished()) (pod->terminating() || stopped ? sorted.leaving : live).push_back(pod);
+    const bool named = part != nullptr && std::ranges::count(part->podsToDelete, pod->meta.name) > 0;
+    if (!pod->finished()) (pod->terminating() || stopped || named ? sorted.leaving : live).push_back(pod);
   }
   std::ranges::sort(live, keptLonger);
-  const OwnerPart* part = task.ownerPart();
   if (slotted && part->indexed) {
     fillByIndex(task, live, sorted);
     return sorted;
@@ -76,6 +82,16 @@ TaskPods sortPods(const TaskSource& task, bool slotted) {
   return sorted;
 }
 
+std::vector<std::string> podsBeyond(const TaskSource& task, int size) {
+  const std::span kept = std::span{task.pods}.first(std::min<std::size_t>(size, task.pods.size()));
+  std::vector<std::string> names;
+  for (const PodPointer& pod : task.all) {
+    if (!pod->finished() && !pod->terminating() && std::ranges::count(kept, pod) == 0)
+      names.push_back(pod->meta.name);
+  }
+  return names;
+}
+
 bool hasCrashed(const k8s::Pod& pod) {
   return pod.status.phase == k8s::PodPhase::failed && !pod.terminating() && !pod.status.disrupted &&
          pod.status.reason.empty();
@@ -86,7 +102,15 @@ std::optional<int> firstFailedIndex(const Owner& owner) {
   return text::parseInteger(list.substr(0, list.find_first_of(",-")));
 }
 
+bool hasCompleted(const TaskSource& task) {
+  const OwnerPart* part = task.ownerPart();
+  return part != nullptr &&
+         (part->completed ||
+          (part->prepares && std::ranges::count_if(task.all, succeededAlone) >= part->count));
+}
+
 bool hasSucceeded(const TaskSource& task) {
+  if (hasCompleted(task)) return !task.ownerPart()->prepares;
   return (task.owner && task.owner->succeeded > 0) || std::ranges::any_of(task.all, succeededAlone);
 }
 

@@ -70,17 +70,23 @@ std::vector<std::pair<std::string, std::string>> fieldsByKind() {
       {"PyTorchJob",
        kubeflowJob("pytorchReplicaSpecs", "elasticPolicy{minReplicas maxReplicas metrics{type}}")},
       {"TFJob", kubeflowJob("tfReplicaSpecs", "enableDynamicWorker")},
+      {"XGBoostJob", kubeflowJob("xgbReplicaSpecs", "")},
+      {"PaddleJob", kubeflowJob("paddleReplicaSpecs", "")},
+      {"JAXJob", kubeflowJob("jaxReplicaSpecs", "")},
       {"MPIJob", kubeflowJob("mpiReplicaSpecs", "runLauncherAsWorker launcherCreationPolicy")},
       {"JobSet",
-       "spec{suspend managedBy startupPolicy replicatedJobs{name replicas dependsOn{name} template{" +
-           metadata + "spec{parallelism completions " + jobPolicies + "template" + podTemplate +
-           "}}}} status{" + conditions + '}'},
-      {"TrainJob", "spec{suspend managedBy} status{trainerStatus{progressPercentage} " + conditions + '}'},
-      {"LeaderWorkerSet", "spec{startupPolicy}"},
-      {"RayCluster",
-       "spec{suspend managedBy enableInTreeAutoscaling headGroupSpec{template" + podTemplate +
-           "} workerGroupSpecs{groupName replicas minReplicas maxReplicas numOfHosts suspend template" +
-           podTemplate + "}} status{state " + conditions + '}'},
+       "spec{suspend managedBy startupPolicy replicatedJobs{name replicas dependsOn{name status} template{" +
+           metadata + "spec{parallelism completions completionMode " + jobPolicies + "template" +
+           podTemplate + "}}}} status{replicatedJobsStatus{name succeeded} " + conditions + '}'},
+      {"TrainJob", "spec{suspend managedBy runtimeRef{kind name}} status{trainerStatus{progressPercentage} " +
+                       conditions + '}'},
+      {"LeaderWorkerSet", "spec{replicas startupPolicy leaderWorkerTemplate{size leaderTemplate" +
+                              podTemplate + "workerTemplate" + podTemplate +
+                              "}} status{replicas updatedReplicas}"},
+      {"RayCluster", "spec{suspend managedBy enableInTreeAutoscaling headGroupSpec{template" + podTemplate +
+                         "} workerGroupSpecs{groupName replicas minReplicas maxReplicas numOfHosts suspend "
+                         "scaleStrategy template" +
+                         podTemplate + "}} status{state " + conditions + '}'},
       {"PodGroup", "spec{minMember minTaskMember minResources priorityClassName}"},
       {"Team", "spec status{borrowed recentUse}"},
       {"PodDisruptionBudget",

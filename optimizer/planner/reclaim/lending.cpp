@@ -22,6 +22,11 @@ struct Loan {
   auto operator<=>(const Loan&) const = default;
 };
 
+ReplicaRef firstOfGroup(const Seating& seating, ReplicaRef ref) {
+  ref.index -= ref.index % seating.task(ref).groupSize;
+  return ref;
+}
+
 /// Lends the cheapest of `candidates` unless it is dearer than `limit`, and returns its price.
 std::optional<double> lendCheapest(Board& board, std::span<const ReplicaRef> candidates, Seconds restart,
                                    double limit) {
@@ -32,7 +37,7 @@ std::optional<double> lendCheapest(Board& board, std::span<const ReplicaRef> can
     if (price && (!best || *price <= best->first)) best = {*price, candidate};
   }
   if (!best || best->first > limit) return std::nullopt;
-  board.set(best->second, {});
+  lend(board, best->second);
   return best->first;
 }
 
@@ -144,12 +149,23 @@ class LoanSearch {
 std::optional<double> priceOf(const Board& board, ReplicaRef sleeper, Seconds restart) {
   const Seating& seating = board;
   const Lending& lending = *board.snapshot().jobs[sleeper.job].lending;
-  const auto lent = static_cast<std::size_t>(seating.task(sleeper).count() - seating.size(sleeper));
-  if (!seating.stays(sleeper) || lent >= lending.wakeRates.size() || seating.disruptionsLeft(sleeper) == 0 ||
-      (lending.lastOnly && sleeper.index != seating.size(sleeper) - 1)) {
+  const int each = seating.task(sleeper).groupSize;
+  const int size = seating.size(sleeper);
+  const auto lent = static_cast<std::size_t>(seating.task(sleeper).count() - size);
+  if (lent >= lending.wakeRates.size() || lent + each > lending.wakeRates.size() ||
+      seating.disruptionsLeft(sleeper) < each ||
+      (lending.lastOnly && firstOfGroup(seating, sleeper).index != size - each))
     return std::nullopt;
+  for (ReplicaRef ref = firstOfGroup(seating, sleeper); ref.index / each == sleeper.index / each;
+       ++ref.index) {
+    if (!seating.stays(ref)) return std::nullopt;
   }
-  return lending.wakeRates[lent] * std::max(lending.coldStartCost + restart, leastCost).count();
+  return lending.wakeRates[lent + each - 1] * std::max(lending.coldStartCost + restart, leastCost).count();
+}
+
+void lend(Board& board, ReplicaRef sleeper) {
+  ReplicaRef ref = firstOfGroup(board, sleeper);
+  for (int left = board.task(ref).groupSize; left > 0; --left, ++ref.index) board.set(ref, {});
 }
 
 double lendForReplica(Board& board, ReplicaRef ref, NodeId node, double limit) {
@@ -192,15 +208,23 @@ void cancelUnusedLoans(const Board& board, Seating& packed, std::span<const JobI
   if (board.lenders().empty()) return;
   for (const JobId job : order) {
     if (!mayLend(board.snapshot().jobs[job])) continue;
-    bool gap = false;
-    forEachReplica(board.snapshot(), job, [&](ReplicaRef ref, const Replica& replica) {
-      if (!replica.node || packed.stays(ref) || gap) return;
+    const Task& task = packed.task({job, 0});
+    const auto comesBack = [&](ReplicaRef ref) {
+      const Replica& replica = task.replicas[ref.index];
+      if (!replica.node || packed.stays(ref)) return true;
       const bool unused = packed.ledger().canKeep(replica.shape, *replica.node) &&
                           (!board.snapshot().nodes[*replica.node].pool ||
                            leavesHeadroom(board, packed.ledger(), replica.shape));
       if (unused) packed.grant(ref, *replica.node);
-      gap = !unused && board.snapshot().jobs[job].lending->lastOnly;
-    });
+      return unused;
+    };
+    for (int first = 0; first < task.count(); first += task.groupSize) {
+      Trial group{packed};
+      int index = first;
+      while (index < first + task.groupSize && comesBack({{job, 0}, index})) ++index;
+      if (!group.keepIf(index == first + task.groupSize) && board.snapshot().jobs[job].lending->lastOnly)
+        break;
+    }
   }
 }
 

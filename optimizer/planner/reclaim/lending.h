@@ -13,6 +13,9 @@ constexpr double coldPrice = 0.05;
 /// the borrower's `restart`, as often as it would be missed. Nothing if it cannot be lent now.
 std::optional<double> priceOf(const Board& board, ReplicaRef sleeper, Seconds restart);
 
+/// Lends the replica, and the rest of its group if it has one.
+void lend(Board& board, ReplicaRef sleeper);
+
 /// Lends other services' replicas on the node, cheapest first and none dearer than `limit`, until the
 /// inference replica fits there or none is left. Returns their price.
 double lendForReplica(Board& board, ReplicaRef ref, NodeId node, double limit);

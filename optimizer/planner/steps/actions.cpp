@@ -57,7 +57,9 @@ class Steps {
     const int added = static_cast<int>(std::ssize(target({id_, 0}).nodes)) - job_.tasks.front().count();
     const int to = lent > 0 ? lending.count - lent : std::max(lending.wanted, lending.count + added);
     if (to != lending.count && (lent == 0 || now_.spendDisruptions({id_, 0}, lent))) {
-      plan_.actions.push_back({.type = ActionType::resize, .job = id_, .from = lending.count, .to = to});
+      const int each = job_.tasks.front().groupSize;
+      plan_.actions.push_back(
+          {.type = ActionType::resize, .job = id_, .from = lending.count / each, .to = to / each});
     }
     return Departure::surplus;
   }
@@ -244,6 +246,7 @@ class Steps {
 
   bool bindOne(ReplicaRef ref) {
     const Task& task = now_.task(ref);
+    if (ref.index < task.count() && task.replicas[ref.index].later && !task.suspended) return occupy(ref);
     if (ref.index >= task.count() || task.replicas[ref.index].pod.empty() || task.suspended) {
       lacksPods_ = true;
       return false;
@@ -255,7 +258,10 @@ class Steps {
 
   /// How many replicas are bound together or not at all.
   int together(TaskRef ref) const {
-    return std::max(board_.minimum(ref), now_.task(ref).growthPause ? target(ref).size : 0);
+    const Task& task = now_.task(ref);
+    // A job with spare pods starts at its size, although they are made one after another.
+    const bool starts = task.control == Control::subset && task.shrinkPause && now_.bound(ref) == 0;
+    return std::max(board_.minimum(ref), task.growthPause || starts ? target(ref).size : 0);
   }
 
   /// A gang's minimum is bound whole or not at all, and the rest in order of index.

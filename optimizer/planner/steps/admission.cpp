@@ -196,9 +196,13 @@ std::optional<std::vector<Victim>> Admission::pack(const Unit& unit) {
 
 Wait Admission::waitForRoom(const Unit& unit) {
   Wait wait = whyNoRoom(board_, unit);
-  if (board_.snapshot().jobs[unit.front().job].failedToStart && wait.kind != WaitKind::blocked)
+  if (const Job& waiting = board_.snapshot().jobs[unit.front().job];
+      waiting.failedToStart && wait.kind != WaitKind::blocked) {
+    const bool done = waiting.forecast.timeKnown && waiting.forecast.remainingSteps == 0;
     return {WaitKind::blocked,
-            "it did not start when it was last given room, so it waits for room that nobody is using"};
+            std::string{done ? "its training is done" : "it did not start when it was last given room"} +
+                ", so it waits for room that nobody is using"};
+  }
   // A single GPU needs no reservation: the head of the queue gets the next one that is freed.
   if (wait.kind != WaitKind::capacity || gpusOf(board_, unit) <= 1 ||
       putOff_.contains(board_.teams().of(unit.front().job)))

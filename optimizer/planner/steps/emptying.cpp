@@ -26,6 +26,7 @@ bool wantsRoom(const Board& board) {
 /// Returns that one's price.
 std::optional<double> rehouse(Board& board, ReplicaRef ref, NodeId from) {
   const Ledger& ledger = board.ledger();
+  if (board.task(ref).groupSize > 1) return std::nullopt;
   const Request request = board.requestOf(ref);
   for (const NodeId node : ledger.nodes()) {
     if (node == from || (!ledger.protectors()[node] && !board.snapshot().nodes[node].closed)) continue;
@@ -46,9 +47,11 @@ std::optional<double> priceOfEmptying(Board& board, NodeId node, std::vector<Rep
   // Last first, for an owner that can only remove its last.
   std::ranges::reverse(replicas);
   for (const ReplicaRef& ref : replicas) {
+    const bool grouped = board.task(ref).groupSize > 1;
+    if (grouped && !board.stays(ref)) continue;
     const auto price = priceOf(board, ref, Seconds{0});
     if (!price) return std::nullopt;
-    board.set(ref, {});
+    lend(board, ref);
     if (*price > coldPrice) missed.push_back(ref);
     total += *price > coldPrice ? board.snapshot().jobs[ref.job].lending->coldStartCost / stay : *price;
   }

@@ -193,31 +193,48 @@ bool teamAllows(Board& board, const Entitlement& entitlement, ReplicaRef ref) {
          (job.mayPreempt && !job.failedToStart && reclaim(board, {entitlement.toStart(ref.job), allowed}));
 }
 
+/// Each group among the replicas, which are in order, gets all its seats or none.
+template <typename Visit>
+void seatByGroup(Board& board, std::span<const ReplicaRef> replicas, const Visit& seat) {
+  for (auto first = replicas.begin(); first != replicas.end();) {
+    const int each = board.task(*first).groupSize;
+    const auto end = std::find_if(std::next(first), replicas.end(), [&](ReplicaRef ref) {
+      return each == 1 || ref.index / each != first->index / each;
+    });
+    Trial group{board};
+    group.keepIf(std::all_of(std::exchange(first, end), end, seat));
+  }
+}
+
 /// Returns why the replicas that found no seat wait.
 std::map<ShapeId, Wait> seatWanted(Board& board, const Shares& shares, const Entitlement& entitlement,
                                    JobId id) {
   const Job& job = board.snapshot().jobs[id];
   std::map<ShapeId, Wait> waits;
   const auto seat = [&](ReplicaRef ref) {
-    if (waits.contains(board.shapeOf(ref)) || (job.gang && !waits.empty())) return;
+    if (waits.contains(board.shapeOf(ref)) || (job.gang && !waits.empty())) return false;
     std::optional<reason::TeamFull> rule;
     {
       Trial trial{board};
       const bool allowed = teamAllows(board, entitlement, ref);
-      if (trial.keepIf(allowed && Serving{board, entitlement, ref}.seat())) return;
+      if (trial.keepIf(allowed && Serving{board, entitlement, ref}.seat())) return true;
       if (!allowed) rule = shares.ruleAgainst(board, {&ref, 1});
     }
     waits[board.shapeOf(ref)] = rule ? Wait{WaitKind::overQuota, describe(board.snapshot(), *rule)}
                                      : board.ledger().explain(board.requestOf(ref), Room::spare,
                                                               "running training that cannot make way");
+    return false;
   };
   {
     Trial whole{board};
+    std::vector<ReplicaRef> pending;
     forEachReplica(board.snapshot(), id, [&](ReplicaRef ref, const Replica& replica) {
-      if (!replica.node && !replica.done && (replica.state != InferenceState::sleep || job.gang)) seat(ref);
+      if (!replica.node && !replica.done && (replica.state != InferenceState::sleep || job.gang))
+        pending.push_back(ref);
     });
     for (int i = 0; job.lending && i < job.lending->wanted - job.lending->count; ++i)
-      seat({{id, 0}, job.tasks.front().count() + i});
+      pending.push_back({{id, 0}, job.tasks.front().count() + i});
+    seatByGroup(board, pending, seat);
     whole.keepIf(waits.empty() || !job.gang);
   }
   return waits;
@@ -240,6 +257,11 @@ void seatInference(Board& board, const Shares& shares, const Entitlement& entitl
   if (waits.empty()) return;
   JobState& state = board.edit(id);
   if (job.gang) state.wait = waits.begin()->second;
+  // The rest of a group waits for the same reason as the pod that found no seat.
+  if (const Task& task = job.tasks.front(); task.groupSize > 1) {
+    const Wait first = waits.begin()->second;
+    for (const Replica& replica : task.replicas) waits.try_emplace(replica.shape, first);
+  }
   state.waitByShape = std::move(waits);
 }
 
@@ -247,7 +269,11 @@ void refill(Board& board, const Entitlement& entitlement, JobId id) {
   const Job& job = board.snapshot().jobs[id];
   if (!job.lending || !job.lending->refills || !job.blocked.empty()) return;
   const int count = job.tasks.front().count();
-  if (board.size({id, 0}) == count) Serving{board, entitlement, {{id, 0}, count}}.seat(Reach::unwanted);
+  if (board.size({id, 0}) != count) return;
+  std::vector<ReplicaRef> group;
+  for (int i = 0; i < job.tasks.front().groupSize; ++i) group.push_back({{id, 0}, count + i});
+  seatByGroup(board, group,
+              [&](ReplicaRef ref) { return Serving{board, entitlement, ref}.seat(Reach::unwanted); });
 }
 
 }  // namespace ebb::optimizer

@@ -130,7 +130,8 @@ Reason reasonFor(const Board& board, const Shares& shares, JobId id, const JobPl
         ->second.message;
   if (const auto& lending = board.snapshot().jobs[id].lending) {
     const int count = std::max(lending->wanted, lending->count) - static_cast<int>(plan.lent.size());
-    return reason::Lent{lending->declared - count, lending->declared};
+    const int each = board.task({id, 0}).groupSize;
+    return reason::Lent{(lending->declared - count) / each, lending->declared / each};
   }
   if (plan.size.workers == 0 && state.displaced) return reason::Size::stopped;
   return whyNoLarger(board, shares, id, plan);

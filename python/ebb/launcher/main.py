@@ -18,7 +18,7 @@ from ebb.launcher.coordinator import Coordinator, Link, listen
 from ebb.launcher.pod import Pod, gpus, planned_pods
 from ebb.launcher.processes import Processes
 from ebb.launcher.roster import Action, Order, Roster, Status
-from ebb.settings import Settings, whole_number
+from ebb.settings import Settings, read_annotations, whole_number
 
 #: A Job's podFailurePolicy can fail it on this code, which no stopped pod has.
 EXIT_FAILED = 70
@@ -142,6 +142,9 @@ def main() -> int:
     options = parser.parse_args()
     if not options.command:
         parser.error("the script is missing")
+    if read_annotations().get("finished") == "true":
+        say("training is done, and this pod was not needed")
+        return 0
     try:
         given = options.nproc_per_node
         workers = whole_number("--nproc-per-node", given) if given else max(gpus(), 1)

@@ -2,7 +2,7 @@
 
 #include "controller/workloads/adapters.h"
 
-// The kinds of Kubeflow, JobSet, LeaderWorkerSet and KubeRay.
+// The kinds of Kubeflow's training operator and MPI operator.
 namespace ebb::controller::adapters {
 namespace {
 
@@ -52,12 +52,10 @@ void kubeflowJob(JsonView object, const std::string& field, std::string_view con
 
 constexpr std::string_view trainingOperator = "kubeflow.org/training-operator";
 
-OwnerPart& addRigidPart(std::string_view name, JsonView podTemplate, int count, Owner& owner) {
-  return owner.parts
-      .emplace_back(OwnerPart{.name = std::string{name},
-                              .count = count,
-                              .fixed = "ebb places this kind as a gang of a fixed size"})
-      .readTemplate(podTemplate);
+void rigidJob(JsonView object, const std::string& field, std::string_view usualPolicy, Owner& owner) {
+  kubeflowJob(object, field, trainingOperator, usualPolicy, owner, [&](OwnerPart& part) {
+    part.fixed = fmt::format("the pods of a {} cannot follow a change in their number", owner.resource.kind);
+  });
 }
 
 }  // namespace
@@ -94,7 +92,7 @@ void mpiJob(JsonView object, Owner& owner) {
       Launcher::of(*k8s::PodSpec::read(spec["mpiReplicaSpecs"]["Launcher"]["template"]["spec"]));
   kubeflowJob(object, "mpiReplicaSpecs", "kubeflow.org/mpi-operator", "Never", owner, [&](OwnerPart& part) {
     part.indexed = part.name == "Worker";
-    part.firstIndex = launcherWorks ? 1 : 0;
+    part.firstIndex = part.indexed && launcherWorks ? 1 : 0;
     part.leads = part.name == "Launcher" && launcherWorks;
     // Only the launcher's Job is judged. It reads the hosts once, unless it polls for them. If it is a worker
     // too, a shrink also restarts the last worker that is kept.
@@ -107,66 +105,8 @@ void mpiJob(JsonView object, Owner& owner) {
   owner.partLabel = "training.kubeflow.org/job-role";
 }
 
-void jobSet(JsonView object, Owner& owner) {
-  constexpr std::string_view exclusive = "alpha.jobset.sigs.k8s.io/exclusive-topology";
-  const JsonView spec = object["spec"];
-  const bool inOrder = spec["startupPolicy"]["startupPolicyOrder"].text() == "InOrder";
-  // With exclusive placement, the other pods of a Job are refused until its first has a node.
-  owner.startsInOrder = owner.meta.annotations.contains(exclusive);
-  for (const JsonView job : spec["replicatedJobs"].items()) {
-    const JsonView jobSpec = job["template"]["spec"];
-    const int parallelism = countIn(jobSpec["parallelism"], 1);
-    const int pods =
-        countIn(job["replicas"], 1) * std::min(parallelism, countIn(jobSpec["completions"], parallelism));
-    const bool deferred = (inOrder && !owner.parts.empty()) || !job["dependsOn"].items().empty();
-    OwnerPart& part = addRigidPart(job["name"].text(), jobSpec["template"], pods, owner);
-    part.deferred = deferred;
-    readJobPolicies(jobSpec, part);
-    owner.startsInOrder = owner.startsInOrder || job["template"]["metadata"]["annotations"][exclusive];
-  }
-  owner.partLabel = "jobset.sigs.k8s.io/replicatedjob-name";
-  owner.gang = true;
-  owner.successful = hasCondition(object, "Completed");
-  owner.finished = owner.successful || hasCondition(object, "Failed");
-  stopsBySuspending(object, owner);
-  heedManager(spec["managedBy"].text(), "jobset.sigs.k8s.io/jobset-controller", owner);
-}
-
-void trainJob(JsonView object, Owner& owner) {
-  owner.actsThroughChild = true;
-  if (const auto percent = object["status"]["trainerStatus"]["progressPercentage"].number())
-    owner.progress = std::clamp(*percent / 100, 0.0, 1.0);
-  owner.successful = hasCondition(object, "Complete");
-  owner.finished = owner.successful || hasCondition(object, "Failed");
-  stopsBySuspending(object, owner);
-  heedManager(object["spec"]["managedBy"].text(), "trainer.kubeflow.org/trainjob-controller", owner);
-}
-
-void leaderWorkerSet(JsonView object, Owner& owner) {
-  // Each of its groups is a job, found by the pods' labels. The workers may be made only once the leader has
-  // a node.
-  owner.startsInOrder = object["spec"]["startupPolicy"].text() == "LeaderReady" ||
-                        owner.meta.annotations.contains("leaderworkerset.sigs.k8s.io/exclusive-topology");
-}
-
-void rayCluster(JsonView object, Owner& owner) {
-  const JsonView spec = object["spec"];
-  addRigidPart("headgroup", spec["headGroupSpec"]["template"], 1, owner).kind = TaskKind::other;
-  for (const JsonView group : spec["workerGroupSpecs"].items()) {
-    const int wanted = std::max(countIn(group["replicas"], 0), countIn(group["minReplicas"], 0));
-    const int pods =
-        std::min(wanted, countIn(group["maxReplicas"], wanted)) * countIn(group["numOfHosts"], 1);
-    addRigidPart(group["groupName"].text(), group["template"], group["suspend"].boolean() ? 0 : pods, owner);
-  }
-  owner.partLabel = "ray.io/group";
-  // Once it is up, workers come and go one by one.
-  owner.gang = object["status"]["state"].text() != "ready" && !hasCondition(object, "RayClusterProvisioned");
-  stopsBySuspending(object, owner);
-  heedManager(spec["managedBy"].text(), "ray.io/kuberay-operator", owner);
-  // A RayJob or a RayService would take the suspension for a failure.
-  if (const auto& controller = owner.meta.controller)
-    owner.managed = fmt::format("it is managed by the {} {}", controller->kind, controller->name);
-  if (spec["enableInTreeAutoscaling"].boolean()) owner.managed = "Ray's autoscaler sets its count";
-}
+void xgboostJob(JsonView object, Owner& owner) { rigidJob(object, "xgbReplicaSpecs", "Never", owner); }
+void paddleJob(JsonView object, Owner& owner) { rigidJob(object, "paddleReplicaSpecs", "OnFailure", owner); }
+void jaxJob(JsonView object, Owner& owner) { rigidJob(object, "jaxReplicaSpecs", "Never", owner); }
 
 }  // namespace ebb::controller::adapters
