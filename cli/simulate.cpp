@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/output.h"
+#include "cli/simulate_demand.h"
 #include "simulator/output/report.h"
 #include "simulator/output/tables.h"
 #include "simulator/simulation.h"
@@ -25,6 +26,7 @@ struct Request {
   /// 0 unless given.
   int nodes = 0;
   int gpusPerNode = 0;
+  DemandFlags demand;
   Settings settings;
   std::vector<PolicyKind> policies;
   bool noSharing = false;
@@ -156,6 +158,16 @@ nlohmann::ordered_json toDocument(const Trace& trace, const Teams& teams, const 
                                  {"gpuHours", rounded(team.gpuHours)}});
   }
   if (!outcome.inference) return document;
+  if (!outcome.inference->minutes.empty()) {
+    const DemandSummary demand = summarise(outcome.inference->minutes);
+    const auto fine = [](double share) { return std::round(share * 1e7) / 1e7; };
+    document["inference"] = {{"requests", std::llround(demand.requests)},
+                             {"overloadShare", fine(demand.overloadShare)},
+                             {"overloadedMinutesShare", fine(demand.crowdedShare)},
+                             {"freedShare", rounded(demand.freedShare)},
+                             {"trainingDisturbed", outcome.inference->trainingDisturbed}};
+    return document;
+  }
   const InferenceSummary requests = summarise(*outcome.inference);
   document["inference"] = {{"requests", outcome.inference->requests.size()},
                            {"meanWaitSeconds", rounded(requests.meanWait.count())},
@@ -220,7 +232,8 @@ Exit run(Request request) {
     return complain(Exit::badInput, {"--profiles needs --workload"});
   if (example && !request.teams.empty()) return complain(Exit::badInput, {"--teams needs --workload"});
   if (request.policies.empty())
-    request.policies = example ? policyKinds() : std::vector{policyKinds().front()};
+    request.policies =
+        example && request.demand.file.empty() ? policyKinds() : std::vector{policyKinds().front()};
   if (!request.teams.empty()) {
     auto teams = readTeams(request.teams);
     if (!teams) return complain(Exit::badInput, teams.error());
@@ -228,7 +241,9 @@ Exit run(Request request) {
   }
   if (const auto set = setCluster(request); !set) return complain(Exit::badInput, set.error());
   request.settings.sharedWorkloads = !request.noSharing;
-  const auto trace = readTrace(request.files);
+  const auto trace = request.demand.file.empty()
+                         ? readTrace(request.files)
+                         : readTraceWithDemand(request.files, request.demand, request.settings);
   if (!trace) return complain(Exit::badInput, trace.error());
   if (const auto known = checkApplications("--restart-seconds", request.settings.restart, *trace); !known) {
     return complain(Exit::badInput, known.error());
@@ -322,6 +337,7 @@ void define(Command& ebb) {
               "Seeds the estimation error and the noise of reports (default: 1)")
       .option("--jobs-csv", "FILE", request->jobsCsv, "Write a row for each policy and job")
       .option("--report", "FILE", request->report, "Write a self-contained HTML page with charts");
+  addDemandOptions(command, request->demand, settings);
   addOutputOption(command, request->format);
   command
       .examples(R"(

@@ -3,6 +3,8 @@
 #include <cstdlib>
 #include <thread>
 
+#include <absl/strings/escaping.h>
+
 #include "k8s/batcher.h"
 #include "k8s/clock.h"
 #include "text/strings.h"
@@ -85,10 +87,14 @@ ConnectionPool::ConnectionPool(ClusterConfig config) : config_{std::move(config)
 
 void ConnectionPool::addIdentity(CurlList& headers, const Secrets& secrets) const {
   if (!hostHeader_.empty()) append(headers, hostHeader_);
-  // A token never crosses a network in the clear.
-  if (!secrets.token.empty() && (url_.starts_with("https://") || loopback_)) {
-    append(headers, "Authorization: Bearer " + secrets.token);
+  // A token or a password never crosses a network in the clear.
+  if (url_.starts_with("https://") || loopback_) {
+    if (!secrets.token.empty()) append(headers, "Authorization: Bearer " + secrets.token);
+    if (!secrets.password.empty())
+      append(headers,
+             "Authorization: Basic " + absl::Base64Escape(secrets.username + ':' + secrets.password));
   }
+  if (!secrets.tenant.empty()) append(headers, config_.tenantHeader + ": " + secrets.tenant);
   if (!config_.impersonatedUser.empty())
     append(headers, "Impersonate-User: " + text::oneLine(config_.impersonatedUser));
   for (const std::string& group : config_.impersonatedGroups)

@@ -24,6 +24,14 @@ Result<> refresh(const Material& material, std::string& content) {
   return read ? fail("{}: the file is empty", material.file) : failure(read);
 }
 
+/// For what goes into a header.
+Result<> refreshLine(const Material& material, std::string_view what, std::string& line) {
+  if (auto read = refresh(material, line); !read) return read;
+  line = std::string{text::trim(line)};
+  if (line.find_first_of("\r\n") != std::string::npos) return fail("the {} has a line break in it", what);
+  return {};
+}
+
 }  // namespace
 
 Result<> Credentials::runPlugin(const std::stop_token& stop) {
@@ -59,7 +67,10 @@ Result<std::shared_ptr<const Secrets>> Credentials::current(const std::stop_toke
   if (read && !fromPlugin_) {
     read = refresh(config_.token, next.token)
                .and_then([&] { return refresh(config_.clientCertificate, next.clientCertificate); })
-               .and_then([&] { return refresh(config_.clientKey, next.clientKey); });
+               .and_then([&] { return refresh(config_.clientKey, next.clientKey); })
+               .and_then([&] { return refreshLine(config_.username, "username", next.username); })
+               .and_then([&] { return refreshLine(config_.password, "password", next.password); })
+               .and_then([&] { return refreshLine(config_.tenant, "tenant", next.tenant); });
   }
   if (!read) return failure(read);
   next.token = std::string{text::trim(next.token)};

@@ -18,6 +18,9 @@ struct Secrets {
   std::string token;
   std::string clientCertificate;
   std::string clientKey;
+  std::string username;
+  std::string password;
+  std::string tenant;
 
   bool operator==(const Secrets&) const = default;
 };

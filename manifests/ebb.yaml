@@ -776,7 +776,7 @@ spec:
       expression: variables.old.metadata[?"annotations"].orValue({})
     - name: ownAnnotations
       expression: >-
-        ["accumulation-steps","asleep-since","declared-replicas","fixed-size","local-batch-size","ps-replicas","replicas","resize-history","run-id","set-replicas","status","suspended"]
+        ["accumulation-steps","asleep-since","declared-replicas","demand","fixed-size","local-batch-size","ps-replicas","replicas","resize-history","run-id","set-replicas","status","suspended"]
         .map(name, "ebb.dev/" + name) + {
           "/pods": ["controller.kubernetes.io/pod-deletion-cost", "extender.ebb.dev/retry"],
           "/persistentvolumeclaims": ["volume.kubernetes.io/selected-node"],
@@ -996,10 +996,10 @@ spec:
         []
     - name: read
       expression: >-
-        ["allowed-replicas","batch-size","dataset-size","elastic","group","group-size","hold","inference-state","max-batch-size","max-local-batch-size","max-replicas","min-local-batch-size","min-replicas","min-resize-interval","min-warm-replicas","preemptible","progress","restart-seconds","role","step-seconds","sync-mode","target-epochs","target-steps","task","workload"]
+        ["allowed-replicas","batch-size","dataset-size","elastic","group","group-size","hold","inference-state","max-batch-size","max-local-batch-size","max-replicas","min-local-batch-size","min-replicas","min-resize-interval","min-warm-replicas","preemptible","progress","restart-seconds","role","step-seconds","sync-mode","target-epochs","target-load","target-steps","task","workload"]
     - name: written
       expression: >-
-        ["accumulation-steps","asleep-since","declared-replicas","fixed-size","local-batch-size","ps-replicas","replicas","resize-history","run-id","set-replicas","status","suspended"]
+        ["accumulation-steps","asleep-since","declared-replicas","demand","fixed-size","local-batch-size","ps-replicas","replicas","resize-history","run-id","set-replicas","status","suspended"]
     - name: unknown
       expression: >-
         ([variables.object] + variables.templates)

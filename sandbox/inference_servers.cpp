@@ -25,6 +25,7 @@ struct Replica {
 struct Service {
   std::list<Replica> replicas;
   std::deque<std::chrono::milliseconds> waiting;
+  double balanced = 0;
   int answered = 0;
   Clock::time_point advanced;
 
@@ -85,21 +86,22 @@ class InferenceServers::State {
       add("gateway_requests_waiting",
           fmt::format(R"(namespace="{}",name="{}")", name.substr(0, slash), name.substr(slash + 1)), waiting);
       double unshown = waiting;
+      const auto ready = static_cast<double>(std::ranges::count(service.replicas, true, &Replica::ready));
       for (const Replica& replica : service.replicas) {
-        if (replica.ready) addReplica(replica, std::exchange(unshown, 0));
+        if (replica.ready) addReplica(replica, std::exchange(unshown, 0), service.balanced / ready);
       }
     }
     return page_;
   }
 
  private:
-  void addReplica(const Replica& replica, double waiting) {
+  void addReplica(const Replica& replica, double waiting, double balanced) {
     const std::string labels = fmt::format(R"(namespace="{}",pod="{}")", replica.space, replica.pod);
     const double busy = replica.busyUntil ? 1 : 0;
     if (replica.kind == "vllm") {
       add("vllm:request_success_total", labels + R"(,finished_reason="stop")", replica.served);
       add("vllm:request_success_total", labels + R"(,finished_reason="length")", 0);
-      add("vllm:num_requests_running", labels, busy);
+      add("vllm:num_requests_running", labels, busy + balanced);
       add("vllm:num_requests_waiting", labels, waiting);
     } else if (replica.kind == "triton") {
       add("nv_inference_request_success", labels + R"(,model="chat")", replica.served);
@@ -167,7 +169,7 @@ class InferenceServers::Server final : public Container {
 
 InferenceServers::InferenceServers()
     : state_{std::make_shared<State>()},
-      page_{[state = state_](const std::string&) { return HttpReply{200, state->page()}; }} {}
+      page_{[state = state_](const PageRequest&) { return HttpReply{200, state->page()}; }} {}
 
 Runtime InferenceServers::runtime() const {
   return [state = state_](const Pod& pod, Clock::time_point now) -> std::unique_ptr<Container> {
@@ -180,6 +182,10 @@ void InferenceServers::request(const std::string& service, std::chrono::millisec
   state_->with(service, [&](Service& found) {
     found.waiting.insert(found.waiting.end(), static_cast<std::size_t>(count), duration);
   });
+}
+
+void InferenceServers::balance(const std::string& service, double running) {
+  state_->with(service, [&](Service& found) { found.balanced = running; });
 }
 
 void InferenceServers::finishRequests(const std::string& service) {

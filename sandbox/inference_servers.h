@@ -33,6 +33,8 @@ class InferenceServers {
   std::string address() const { return page_.address(); }
 
   void request(const std::string& service, std::chrono::milliseconds duration, int count = 1);
+  /// From now on this many more requests always run, spread evenly over the service's ready vLLM servers.
+  void balance(const std::string& service, double running);
   /// Ends the requests that are being served, however long they had left.
   void finishRequests(const std::string& service);
   /// How many of the service's requests have been answered.

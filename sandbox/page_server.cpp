@@ -15,7 +15,7 @@ struct PageServer::State {
 PageServer::PageServer(Handler handler) : state_{std::make_unique<State>()} {
   const auto answer = [handler = std::move(handler)](const httplib::Request& request,
                                                      httplib::Response& response) {
-    const HttpReply reply = handler(request.get_header_value("Authorization"));
+    const HttpReply reply = handler({{request.headers.begin(), request.headers.end()}, request.body});
     response.status = reply.status;
     response.set_content(reply.body, "text/plain; version=0.0.4");
   };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -8,11 +9,18 @@
 
 namespace ebb::sandbox {
 
+struct PageRequest {
+  std::map<std::string, std::string> headers;
+  std::string body;
+
+  /// Empty if there is none.
+  std::string header(const std::string& name) const { return headers.contains(name) ? headers.at(name) : ""; }
+};
+
 /// Answers every GET and POST on a loopback port, from threads of its own, until it is destroyed.
 class PageServer {
  public:
-  /// Given the request's Authorization header.
-  using Handler = std::function<HttpReply(const std::string& authorization)>;
+  using Handler = std::function<HttpReply(const PageRequest&)>;
 
   explicit PageServer(Handler handler);
   ~PageServer();

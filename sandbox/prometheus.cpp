@@ -13,6 +13,11 @@ std::string Prometheus::url() const {
   return (options_.certFile.empty() ? "http://" : "https://") + port_.address();
 }
 
+std::string Prometheus::urlWithLogin() const {
+  std::string full = url();
+  return options_.login.empty() ? full : full.insert(full.find("//") + 2, options_.login + '@');
+}
+
 Result<> Prometheus::start() {
   kill();
   const auto program = findProgram("prometheus");
@@ -22,10 +27,16 @@ Result<> Prometheus::start() {
       "scrape_configs: [{{job_name: sandbox, honor_labels: true, static_configs: [{{targets: ['{}']}}]}}, "
       "{}]\n",
       options_.interval.count(), options_.target, text::join(options_.jobs, ", "));
-  const std::string web = options_.certFile.empty()
-                              ? "{}\n"
-                              : fmt::format("tls_server_config: {{cert_file: '{}', key_file: '{}'}}\n",
-                                            options_.certFile, options_.keyFile);
+  std::vector<std::string> guards;
+  if (!options_.certFile.empty()) {
+    guards.push_back(fmt::format("tls_server_config: {{cert_file: '{}', key_file: '{}'}}", options_.certFile,
+                                 options_.keyFile));
+  }
+  if (!options_.login.empty()) {
+    guards.push_back(fmt::format("basic_auth_users: {{{}: '{}'}}", text::split(options_.login, ':').front(),
+                                 options_.passwordHash));
+  }
+  const std::string web = '{' + text::join(guards, ", ") + "}\n";
   auto started = text::writeFile(stem_ + ".yaml", config)
                      .and_then([&] { return text::writeFile(stem_ + "-web.yaml", web); })
                      .and_then([&] {
@@ -38,7 +49,7 @@ Result<> Prometheus::start() {
   if (!started) return failure(started);
   process_ = std::move(*started);
   const auto scraped = [&] {
-    return fetch({.url = url() + "/api/v1/targets", .caFile = options_.certFile})
+    return fetch({.url = urlWithLogin() + "/api/v1/targets", .caFile = options_.certFile})
                .body.find(R"("health":"up")") != std::string::npos;
   };
   if (waitUntil([&] { return process_->exitCode() || scraped(); }) && !process_->exitCode()) return {};

@@ -18,6 +18,9 @@ struct PrometheusOptions {
   std::string keyFile;
   /// More scrape configurations, each a YAML map on one line.
   std::vector<std::string> jobs;
+  /// If given, it answers only to this "USER:PASSWORD". Prometheus is told the password's bcrypt hash.
+  std::string login;
+  std::string passwordHash;
 };
 
 /// A real Prometheus on loopback. It keeps its port and its data from one start to the next.
@@ -32,6 +35,8 @@ class Prometheus {
   /// Null unless started.
   Process* process() const { return process_.get(); }
   std::string url() const;
+  /// The same with the login in it, if there is one.
+  std::string urlWithLogin() const;
 
  private:
   PrometheusOptions options_;

@@ -6,6 +6,7 @@
 #include "simulator/cluster/fairness.h"
 #include "simulator/cluster/jobs.h"
 #include "simulator/cluster/services.h"
+#include "simulator/trace/demand.h"
 #include "text/numbers.h"
 #include "text/strings.h"
 
@@ -25,7 +26,7 @@ class Simulation {
         name_{kind.name},
         jobs_{trace, settings},
         policy_{kind.make(settings, jobs_.programs())} {
-    if (!trace.requests.empty()) shares_ = policy_->shareWith(services_.emplace(trace, settings));
+    if (!trace.services.empty()) shares_ = policy_->shareWith(services_.emplace(trace, settings));
   }
 
   Result<Outcome> run(const Progress& progress) {
@@ -85,9 +86,17 @@ class Simulation {
     const auto applied = jobs_.apply(
         assignments, services_ ? services_->gpusByNode()
                                : std::vector<int>(static_cast<std::size_t>(settings_.cluster.nodes)));
+    if (applied && hasDemand(trace_)) services_->trainingHolds(trainingInPool(), now);
     if (applied) return {};
     return fail("{}: at second {}, {} gave job {} GPUs or a batch that it may not have",
                 applied.error()->where, now.count(), name_, text::quote(applied.error()->name));
+  }
+
+  int trainingInPool() const {
+    const auto inPool = [first = settings_.cluster.withoutPool().nodes](int node) { return node >= first; };
+    std::ptrdiff_t gpus = 0;
+    for (const JobView& job : jobs_.active()) gpus += std::ranges::count_if(job.placement, inPool);
+    return static_cast<int>(gpus);
   }
 
   Result<> checkSizes() const {
@@ -151,6 +160,16 @@ Result<> checkTeams(const auto& specs, const Settings& settings) {
   return {};
 }
 
+Result<> checkDemand(const Trace& trace, const Settings& settings) {
+  if (!hasDemand(trace)) return {};
+  if (settings.execution == Execution::instant) return fail("--demand needs --execution actions");
+  const auto declared = std::ssize(trace.services) * declaredReplicas(settings.replicasAtPeak);
+  const int pool = settings.cluster.gpus() - settings.cluster.withoutPool().gpus();
+  if (declared <= pool) return {};
+  return fail("the services declare {} replicas and the pool has {}; raise --inference-nodes", declared,
+              text::counted(pool, "GPU"));
+}
+
 }  // namespace
 
 Result<Outcome> simulate(const Trace& trace, const Settings& settings, const PolicyKind& policy,
@@ -165,6 +184,7 @@ Result<Outcome> simulate(const Trace& trace, const Settings& settings, const Pol
   }
   if (settings.tuneBatch && !settings.reports)
     return fail("--tune-batch needs the jobs' reports of their gradients; leave out --reports none");
+  if (const auto fitting = checkDemand(trace, settings); !fitting) return failure(fitting);
   if (const auto known = checkTeams(trace.jobs, settings); !known) return failure(known);
   if (const auto known = checkTeams(trace.services, settings); !known) return failure(known);
   return Simulation{trace, settings, policy}.run(progress);

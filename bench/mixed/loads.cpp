@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "simulator/trace/demand.h"
+
 namespace ebb::bench {
 
 using namespace simulator;
@@ -23,6 +25,13 @@ Settings mixedSettings(bool tuneBatch) {
     settings.restart.named[application] = Seconds{restart};
     settings.coldStart.named[application] = Seconds{coldStart};
   }
+  return settings;
+}
+
+Settings demandSettings(std::size_t services, Scaling scaling) {
+  Settings settings{.coldStart = {Seconds{90}}, .scaling = scaling};
+  const int nodes = (static_cast<int>(services) * declaredReplicas(settings.replicasAtPeak) + 3) / 4;
+  settings.cluster = {.nodes = nodes, .gpusPerNode = 4, .inferenceNodes = nodes};
   return settings;
 }
 

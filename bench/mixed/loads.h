@@ -16,4 +16,7 @@ Result<simulator::Trace> readMixedTrace(const std::string& traces);
 /// requests is turned round in time by its own amount, and the copies are dealt to the services in turn.
 simulator::Trace multiplied(simulator::Trace trace, int times, int splits);
 
+/// A pool that just holds what the services declare, with 20 replicas at each peak and cold starts of 90 s.
+simulator::Settings demandSettings(std::size_t services, simulator::Scaling scaling);
+
 }  // namespace ebb::bench

@@ -1,11 +1,12 @@
 // Training and inference on one cluster: DeepBoot's mixed workload, then with more requests and more
-// services.
+// services; and a week of LLM traffic.
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "bench/mixed/loads.h"
 #include "simulator/simulation.h"
+#include "simulator/trace/demand.h"
 #include "text/table.h"
 
 namespace ebb::bench {
@@ -64,7 +65,9 @@ Result<> printTable(const std::string& traces) {
                       {.times = 5},
                       {.times = 5, .spread = true},
                       {.splits = 5},
-                      {.times = 5, .splits = 5}};
+                      {.times = 5, .splits = 5},
+                      {.splits = 5, .execution = Execution::instant},
+                      {.times = 5, .splits = 5, .execution = Execution::instant}};
   std::vector<text::Row> rows{{"POLICY", "REQUESTS", "SERVICES", "MEAN JCT", "RESTARTS/JOB", "GPU-HOURS",
                                "WAIT, WARM", "WHILE TRAINING", "JOBS MOVED"}};
   for (const Run& run : runs) {
@@ -73,6 +76,34 @@ Result<> printTable(const std::string& traces) {
     rows.push_back(std::move(*row));
   }
   fmt::print("{}", text::formatTable(rows));
+  return {};
+}
+
+/// ebb's constants were chosen on the first three days.
+Result<> printDemandTable(const std::string& traces) {
+  const auto services = readDemand(traces + "/servegen/rates.csv", true);
+  if (!services) return failure(services);
+  const auto cells = [](std::span<const DemandMinute> minutes) {
+    const DemandSummary summary = summarise(minutes);
+    return fmt::format("{:.1f}% {:.3f}% {:.3f}%", 100 * summary.freedShare, 100 * summary.overloadShare,
+                       100 * summary.crowdedShare);
+  };
+  std::vector<text::Row> rows{
+      {"SCALING", "FREED, OVERLOAD, IN OVERLOADED MINUTES", "AFTER THREE DAYS", "JOBS MOVED"}};
+  for (const auto& [name, scaling] : {std::pair{"fixed", Scaling::fixed},
+                                      {"hpa", Scaling::hpa},
+                                      {"metric", Scaling::metric},
+                                      {"ebb", Scaling::ebb}}) {
+    const Settings settings = demandSettings(services->size(), scaling);
+    const auto outcome =
+        simulate(withBacklog(*services, settings.cluster.gpus()), settings, policyKinds().front());
+    if (!outcome) return failure(outcome);
+    const std::span<const DemandMinute> minutes = outcome->inference->minutes;
+    rows.push_back({name, cells(minutes),
+                    cells(minutes.subspan(std::min<std::size_t>(3 * 24 * 60, minutes.size()))),
+                    std::to_string(outcome->inference->trainingDisturbed)});
+  }
+  fmt::print("\n{}", text::formatTable(rows));
   return {};
 }
 
@@ -85,7 +116,8 @@ int main() {
     fmt::print("Skipped: EBB_TRACES is not set. docs/simulation.md says where to get the traces.\n");
     return 0;
   }
-  const auto printed = ebb::bench::printTable(traces);
+  const auto printed =
+      ebb::bench::printTable(traces).and_then([&] { return ebb::bench::printDemandTable(traces); });
   if (!printed) fmt::print(stderr, "bench_mixed: {}\n", printed.error().message);
   return printed ? 0 : 1;
 }

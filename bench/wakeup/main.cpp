@@ -179,7 +179,7 @@ class Bench {
   std::mutex replicaMutex_;
   std::string replica_;
   /// Stands in for Prometheus, so that the moment of its reply is known.
-  PageServer prometheus_{[this](const std::string&) { return answer(); }};
+  PageServer prometheus_{[this](const auto&) { return answer(); }};
   EbbInstance ebb_{cluster_.plane().workspace()};
   k8s::Informer pods_{
       cluster_.client(), k8s::resources::pods,

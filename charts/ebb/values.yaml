@@ -32,7 +32,7 @@ config: {}
 scalableKinds: []
 # More arguments for `ebb run`, such as [--dry-run].
 extraArgs: []
-# For the files that `config` names, such as a TLS certificate or Prometheus's token. Mount them outside /etc/ebb.
+# For the files that `config` names, such as a TLS certificate or Prometheus's password. Mount them outside /etc/ebb.
 extraVolumes: []
 extraVolumeMounts: []
 

@@ -82,7 +82,7 @@ OwnerChange releaseOf(const OwnerPointer& owner, const std::vector<PodPointer>& 
   const bool kept = !released.keptBecause.empty();
   if (kept && !change.counts.empty()) change.recordCounts(*owner, record.declared);
   for (const auto key : {written::suspended, written::fixedSize, written::status, written::history,
-                         written::declaredReplicas, written::setReplicas}) {
+                         written::demand, written::declaredReplicas, written::setReplicas}) {
     const bool stays = kept && (key == written::declaredReplicas || key == written::setReplicas);
     if (!stays && owner->meta.annotations.contains(key)) change.annotations[std::string{key}] = std::nullopt;
   }

@@ -172,6 +172,7 @@ Decision Decider::decide(const ClusterState& state, Memory& memory, Time now) {
 
   // 4. Collect what later cycles should know, and what users should hear.
   decision.annotations = remember(decision.plan, decision.survey, memory);
+  decision.storedDemand = sharing_->storedDemand();
   addNotes(decision.plan, decision.survey);
   decision.teams = teamReports(decision);
   for (const TeamReport& team : decision.teams) memory.teamUse[team.name].borrowed = team.figures.borrowed;

@@ -68,6 +68,8 @@ std::vector<std::string> prospectsOf(const Snapshot& snapshot, const Membership&
   if (!member.replica || !task.replicas[*member.replica].node) return {};
   const Replica& replica = task.replicas[*member.replica];
   if (job.role == Role::inference) {
+    if (job.lending && job.lending->lendsAwake)
+      return {"Its service has a target load, so it may be lent whenever the others can serve the forecast."};
     if (replica.state != InferenceState::sleep) return {"It is awake, so its GPUs are not lent."};
     return {job.lending && !job.lending->wakeRates.empty()
                 ? "It sleeps. Its GPUs are lent as soon as a training job would gain enough from them."

@@ -119,11 +119,15 @@ std::vector<InferenceService> inferenceServices(const Survey& survey) {
     const TaskSource& first = source.tasks.front();
     InferenceService& service = services.emplace_back(InferenceService{
         .job = id, .declared = first.declared, .minWarm = source.annotations->minWarmReplicas});
+    service.targetLoad = source.annotations->targetLoad;
+    if (service.targetLoad && !service.minWarm) service.minWarm = 1;
     service.count = first.owner ? first.ownerPart()->count : first.declared;
     if (first.owner) {
       service.uid = first.owner->meta.uid.empty() ? source.key : first.owner->meta.uid;
       service.resizable = first.owner->stop == Stop::scaleToZero && first.resizes.fixed.empty() &&
                           !job.gang && !source.backsOff && !first.restoresCount;
+      service.autoscaled = !first.resizes.fixed.empty();
+      service.stored = first.owner->meta.annotations[written::demand];
       service.rollingOut = first.owner->rollingOut || job.tasks.front().count() != service.count;
     }
     for (const TaskSource& task : source.tasks) {

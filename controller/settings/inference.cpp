@@ -15,6 +15,10 @@ bool addShippedQueries(std::string_view source, std::vector<ActivityQueries>& qu
   if (source == "vllm") {
     queries.push_back(
         {"vllm:request_success_total", "vllm:num_requests_running", "vllm:num_requests_waiting"});
+  } else if (source == "sglang") {
+    queries.push_back({"sglang:num_requests_total", "sglang:num_running_reqs", "sglang:num_queue_reqs"});
+  } else if (source == "tgi") {
+    queries.push_back({"tgi_request_count", "tgi_batch_current_size", "tgi_queue_size"});
   } else if (source == "triton") {
     // Triton counts a request and its time when it ends. Until then only the GPUs show it.
     // The `and` drops the rate of a model or a pod that has gone.
@@ -28,6 +32,8 @@ bool addShippedQueries(std::string_view source, std::vector<ActivityQueries>& qu
   } else if (source == "dcgm") {
     // Scaled where it is read, so that the query stays a selector and its samples keep their age.
     queries.push_back({.load = "DCGM_FI_DEV_GPU_UTIL", .fullLoad = 100, .loadByGpu = true});
+    // A slice of a GPU has only this.
+    queries.push_back({.load = R"(DCGM_FI_PROF_GR_ENGINE_ACTIVE{GPU_I_ID!=""})", .loadByGpu = true});
   } else {
     return false;
   }
@@ -51,12 +57,13 @@ void readRules(const Section& section, optimizer::SharingRules& rules) {
   section.read("refillAfter", rules.refillAfter, Seconds{0}, 365 * day);
   section.read("coldStart", rules.coldStart, Seconds{0}, day);
   section.read("coldStartWeight", rules.coldStartWeight, 0, 1e6);
+  section.read("clearAhead", rules.clearAhead, Seconds{0}, Seconds{3600});
 }
 
 }  // namespace
 
 InferenceSettings::InferenceSettings() {
-  for (const char* source : {"vllm", "triton"}) addShippedQueries(source, queries);
+  for (const char* source : {"vllm", "triton", "sglang", "tgi"}) addShippedQueries(source, queries);
 }
 
 void readInferenceSettings(const Section& section, InferenceSettings& settings) {
@@ -75,7 +82,7 @@ void readInferenceSettings(const Section& section, InferenceSettings& settings) 
   if (section.has("sources")) settings.queries.clear();
   for (const std::string& source : sources) {
     if (!addShippedQueries(text::lower(source), settings.queries))
-      section.reject("sources", "a list of vllm, triton and dcgm");
+      section.reject("sources", "a list of sglang, tgi, vllm, triton and dcgm");
   }
   for (const Section& own : section.sections("queries")) {
     ActivityQueries& queries = settings.queries.emplace_back();

@@ -24,7 +24,8 @@ constexpr std::string_view writtenKeys[] = {written::replicas,       written::se
                                             written::status,         written::declaredReplicas,
                                             written::setReplicas,    written::suspended,
                                             written::history,        written::runId,
-                                            written::fixedSize,      asleepSinceAnnotation};
+                                            written::fixedSize,      asleepSinceAnnotation,
+                                            written::demand};
 
 bool isUsers(std::string_view key) {
   return key.starts_with(annotationPrefix) && std::ranges::find(writtenKeys, key) == std::end(writtenKeys);
@@ -38,6 +39,13 @@ std::optional<int> whole(std::string_view text, int min, int max) {
 std::optional<double> number(std::string_view text, double min, double max) {
   const auto value = text::parseNumber(text);
   return value && *value >= min && *value <= max ? value : std::nullopt;
+}
+
+std::optional<double> load(std::string_view text) {
+  text = text::trim(text);
+  if (!text.ends_with('%')) return number(text, 0.01, 1e6);
+  const auto percent = number(text.substr(0, text.size() - 1), 1, 100);
+  return percent ? std::optional{*percent / 100} : std::nullopt;
 }
 
 std::optional<Seconds> seconds(std::string_view text, double min) {
@@ -183,6 +191,9 @@ const Key keys[] = {
      }},
     {"min-warm-replicas", false, "a whole number from 0 to 10000",
      [](A& a, Text t) { return take(a.minWarmReplicas, whole(t, 0, maxReplicas)); }},
+    {"target-load", false,
+     "a replica's load, above 0: a share such as 0.7 or 70%, or running requests such as 16",
+     [](A& a, Text t) { return take(a.targetLoad, load(t)); }},
 };
 
 std::string unknownKey(std::string_view name, std::string_view value) {
@@ -231,7 +242,7 @@ bool Annotations::promisesElastic() const {
 }
 
 Role Annotations::claimedRole() const {
-  return role.value_or(inferenceState || minWarmReplicas ? Role::inference : Role::training);
+  return role.value_or(inferenceState || minWarmReplicas || targetLoad ? Role::inference : Role::training);
 }
 
 bool isPlannedAnnotation(std::string_view key) {

@@ -170,10 +170,12 @@ void OwnerChange::fitInto(const Owner& owner) {
     }
     return bytes;
   };
-  for (const std::string_view key : {written::status, written::history, written::declaredReplicas,
-                                     written::setReplicas, written::suspended}) {
+  for (const std::string_view key : {written::demand, written::status, written::history,
+                                     written::declaredReplicas, written::setReplicas, written::suspended}) {
     if (growth() <= owner.annotationRoom) return;
-    if (key == written::status || annotations.contains(key)) annotations[std::string{key}] = std::nullopt;
+    const bool dispensable =
+        key == written::status || (key == written::demand && owner.meta.annotations.contains(key));
+    if (dispensable || annotations.contains(key)) annotations[std::string{key}] = std::nullopt;
   }
 }
 

@@ -18,10 +18,12 @@ namespace {
 const char* loanFault(const Job& job, const Action& action, const std::vector<int>& lent) {
   const Lending& lending = *job.lending;
   if (action.from != lending.count || action.to > lending.declared) return "it may not be resized";
-  if (std::ssize(lent) != std::max(action.from - action.to, 0) || lent.size() > lending.wakeRates.size())
+  const int withdrawn = lent.empty() ? lending.withdrawn : 0;
+  if (std::ssize(lent) != std::max(action.from - action.to - withdrawn, 0) ||
+      lent.size() > lending.wakeRates.size())
     return "it cannot spare that many replicas";
   for (const int index : lent) {
-    if (job.tasks[action.task].replicas[index].state != InferenceState::sleep)
+    if (job.tasks[action.task].replicas[index].state != InferenceState::sleep && !lending.lendsAwake)
       return "a lent replica is awake";
     if (lending.lastOnly && index < action.to) return "its owner would remove another replica";
   }

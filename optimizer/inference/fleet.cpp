@@ -1,6 +1,7 @@
 #include "optimizer/inference/fleet.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace ebb::optimizer {
@@ -17,6 +18,33 @@ bool blocksDrain(const Snapshot& snapshot, const Task& task) {
   return std::ranges::any_of(task.replicas,
                              [&](const Replica& replica) { return mustLeave(snapshot, replica); }) &&
          std::ranges::any_of(task.budgets, [&](BudgetId budget) { return snapshot.budgets[budget] <= 0; });
+}
+
+/// The replicas with no node that a shrink would remove: an owner takes those first, or else its last.
+int pendingReplicas(const Task& task, bool lastOnly) {
+  const auto bound = [](const Replica& replica) { return replica.node.has_value(); };
+  const auto last = task.replicas.rbegin();
+  return static_cast<int>(lastOnly ? std::find_if(last, task.replicas.rend(), bound) - last
+                                   : task.count() - std::ranges::count_if(task.replicas, bound));
+}
+
+/// Whether training makes way for a replica that the plan adds to the service.
+bool movesTraining(const Plan& plan, JobId service, int count) {
+  const auto& nodes = plan.jobs[service].tasks.front().nodes;
+  const auto added = nodes.begin() + std::min<std::ptrdiff_t>(count, std::ssize(nodes));
+  return std::ranges::any_of(plan.clearings, [&](const Clearing& clearing) {
+    return std::find(added, nodes.end(), clearing.node) != nodes.end();
+  });
+}
+
+std::set<std::string> nodesOf(const Snapshot& snapshot, const Job& job) {
+  std::set<std::string> names;
+  for (const Task& task : job.tasks) {
+    for (const Replica& replica : task.replicas) {
+      if (replica.node) names.insert(snapshot.nodes[*replica.node].name);
+    }
+  }
+  return names;
 }
 
 }  // namespace
@@ -40,7 +68,9 @@ void Fleet::track(std::vector<TrackedService> services, std::vector<TrackedResid
   for (const TrackedService& service : tracked_) {
     std::ranges::for_each(service.pods, trackPod);
     services_.insert(oldServices.extract(service.key));
-    services_.try_emplace(service.key, Service{{now, rules_}});
+    if (services_.contains(service.key)) continue;
+    const SavedDemand saved = service.saved ? *service.saved : SavedDemand{};
+    services_.emplace(service.key, Service{.demand = {now, rules_, saved}, .savedHolds = saved.nodeHolds});
   }
 }
 
@@ -51,6 +81,11 @@ void Fleet::recordPod(const std::string& key, const std::optional<Activity>& act
 void Fleet::recordQueue(const std::string& service, const std::optional<Activity>& queue, Time now) {
   if (const auto found = services_.find(service); found != services_.end())
     found->second.demand.recordQueue(queue, now);
+}
+
+void Fleet::measured(Time now) {
+  for (const TrackedService& tracked : tracked_)
+    services_.at(tracked.key).demand.measured(lifecyclesOf(tracked), now);
 }
 
 const Lifecycle* Fleet::find(const std::string& pod) const {
@@ -68,6 +103,7 @@ void FleetState::applyTo(Snapshot& snapshot) const {
   for (const auto& [id, service] : services) {
     Job& job = snapshot.jobs[id];
     job.lending = service.lending;
+    job.expectedReplicas = service.expectedReplicas;
     auto state = service.states.begin();
     for (Task& task : job.tasks) {
       for (Replica& replica : task.replicas) replica.state = *state++;
@@ -90,7 +126,15 @@ FleetState Fleet::observe(const Snapshot& snapshot) {
     pod.asleep = pod.lifecycle.state(snapshot.now) == InferenceState::sleep;
     state.residentsAwake[resident.resident] = !pod.asleep;
   }
-  for (const TrackedService& service : tracked_) observeService(snapshot, service, state);
+  std::vector<std::pair<RegularUse, Lending*>> regulars;
+  for (const TrackedService& service : tracked_) {
+    observeService(snapshot, service, state);
+    if (auto& lending = state.services[service.job].lending) {
+      const Demand& demand = services_.at(service.key).demand;
+      regulars.emplace_back(demand.regularUse(lifecyclesOf(service), *lending, snapshot.now), &*lending);
+    }
+  }
+  spendAllowance(regulars, snapshot, rules_);
   observeNodes(snapshot, state);
   return state;
 }
@@ -104,8 +148,12 @@ void Fleet::observeService(const Snapshot& snapshot, const TrackedService& track
   service.demand.update(tracked.owner, lifecycles, now);
   service.needed = service.demand.needed(lifecycles, now);
   service.sight = service.demand.sight(lifecycles, now);
+  service.wanted = service.demand.wanted(lifecycles, now);
+  service.pending = service.withdrawn = 0;
+  if (job.tasks.size() == 1 && !job.gang) expected = service.demand.expected(now);
+  restoreHolds(snapshot, job, service);
 
-  ServiceNews& news = state.news.emplace_back();
+  ServiceNews& news = state.news.emplace_back(ServiceNews{.wanted = service.wanted});
   const bool lends = tracked.owner.resizable && job.tasks.size() == 1 && !job.gang &&
                      (tracked.owner.minWarm || tracked.owner.count < tracked.owner.declared);
   bool allBound = true;
@@ -128,8 +176,33 @@ void Fleet::observeService(const Snapshot& snapshot, const TrackedService& track
     }
   }
   if (!lends) return;
-  lending = service.demand.lending(lifecycles, blocksDrain(snapshot, job.tasks.front()), now);
+  const bool draining = blocksDrain(snapshot, job.tasks.front());
+  lending = service.demand.lending(lifecycles, draining, now);
   if (failing_ || !allBound || !job.blocked.empty()) lending->wakeRates.clear();
+  if (!failing_ && !draining) service.pending = pendingReplicas(job.tasks.front(), tracked.owner.lastOnly);
+  lending->withdrawn = service.withdrawn = service.demand.withdrawn(lifecycles, service.pending, now);
+}
+
+/// A service's owner can edit what was saved, so it closes only nodes that the service could protect anyway.
+void Fleet::restoreHolds(const Snapshot& snapshot, const Job& job, Service& service) {
+  if (service.savedHolds.empty()) return;
+  const std::set<std::string> nodes = nodesOf(snapshot, job);
+  for (const auto& [name, hold] : std::exchange(service.savedHolds, {})) {
+    if (nodes.contains(name)) holds_.try_emplace(name, NodeHold{{hold, snapshot.now, rules_}});
+  }
+}
+
+SavedDemand Fleet::saved(const Snapshot& snapshot, const TrackedService& service) const {
+  SavedDemand saved = services_.at(service.key).demand.saved(snapshot.now);
+  if (holds_.empty()) return saved;
+  for (const std::string& name : nodesOf(snapshot, snapshot.jobs[service.job])) {
+    const auto found = holds_.find(name);
+    if (found == holds_.end()) continue;
+    if (const auto hold =
+            found->second.hold.saved(found->second.protectedAt.has_value(), snapshot.now, rules_))
+      saved.nodeHolds[name] = *hold;
+  }
+  return saved;
 }
 
 void Fleet::observeNodes(const Snapshot& snapshot, FleetState& state) {
@@ -163,7 +236,7 @@ void Fleet::planned(const Snapshot& snapshot, const Plan& plan) {
     const auto& lending = snapshot.jobs[tracked.job].lending;
     Service& service = services_.at(tracked.key);
     if (lending && std::max(lending->wanted, plan.jobs[tracked.job].size.workers) > lending->count) {
-      service.demand.recalled(service.needed, now);
+      service.demand.recalled(service.needed, movesTraining(plan, tracked.job, lending->count), now);
     }
   }
 }
@@ -175,8 +248,12 @@ bool Fleet::changed(Time now) const {
   const auto serviceChanged = [&](const TrackedService& tracked) {
     const Service& service = services_.at(tracked.key);
     const std::vector<const Lifecycle*> lifecycles = lifecyclesOf(tracked);
-    return service.demand.needed(lifecycles, now) > service.needed ||
-           service.demand.sight(lifecycles, now) != service.sight;
+    const Demand& demand = service.demand;
+    const bool followsLoad = tracked.owner.targetLoad || tracked.owner.autoscaled;
+    return demand.needed(lifecycles, now) > service.needed ||
+           demand.sight(lifecycles, now) != service.sight ||
+           (followsLoad && demand.wanted(lifecycles, now) != service.wanted) ||
+           demand.withdrawn(lifecycles, service.pending, now) != service.withdrawn;
   };
   return std::ranges::any_of(pods_, podChanged) || std::ranges::any_of(tracked_, serviceChanged);
 }

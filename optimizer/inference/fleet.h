@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -23,6 +24,8 @@ struct TrackedService {
   OwnerFacts owner;
   /// One for each of the job's replicas, task after task.
   std::vector<TrackedPod> pods;
+  /// What an earlier run of ebb knew of it. Read only when the service is new to the fleet.
+  std::shared_ptr<const SavedDemand> saved;
 };
 
 struct TrackedResident {
@@ -31,7 +34,7 @@ struct TrackedResident {
   TrackedPod pod;
 };
 
-/// All that is remembered of inference from one plan to the next. A cycle calls `track`, `describe` and, with
+/// All that is remembered of inference from one plan to the next. A cycle calls `track`, `observe` and, with
 /// the plan, `planned`. Measurements are recorded as they come.
 class Fleet {
  public:
@@ -45,14 +48,18 @@ class Fleet {
   /// Without a measurement, notes that one was looked for and not found. Unknown keys are ignored.
   void recordPod(const std::string& key, const std::optional<Activity>& activity, Time now);
   void recordQueue(const std::string& service, const std::optional<Activity>& queue, Time now);
+  /// To be called when all that was measured at one time has been recorded.
+  void measured(Time now);
   /// While the source of measurements is failing nothing is lent, not even on a pod's own word.
   void setFailing(bool failing) { failing_ = failing; }
 
   FleetState observe(const Snapshot& snapshot);
-  void describe(Snapshot& snapshot) { observe(snapshot).applyTo(snapshot); }
   void planned(const Snapshot& snapshot, const Plan& plan);
 
-  /// Whether, since `describe`, a replica has woken or fallen asleep, or a service has come to need more.
+  /// What a later run should know of the service, as of the last plan, which was made for this snapshot.
+  SavedDemand saved(const Snapshot& snapshot, const TrackedService& service) const;
+
+  /// Whether, since `observe`, a replica has woken or fallen asleep, or a service's needs have changed.
   bool changed(Time now) const;
   /// When time alone may next change a plan.
   std::optional<Time> nextChange(Time now) const;
@@ -72,6 +79,11 @@ class Fleet {
     /// As last described.
     int needed = 0;
     Sight sight = Sight::seen;
+    int wanted = 0;
+    int pending = 0;
+    int withdrawn = 0;
+    /// Holds from an earlier run, until it is first described.
+    std::map<std::string, SavedHold> savedHolds;
   };
   struct NodeHold {
     Hold hold;
@@ -81,6 +93,7 @@ class Fleet {
 
   std::vector<const Lifecycle*> lifecyclesOf(const TrackedService& service) const;
   void observeService(const Snapshot& snapshot, const TrackedService& tracked, FleetState& state);
+  void restoreHolds(const Snapshot& snapshot, const Job& job, Service& service);
   void observeNodes(const Snapshot& snapshot, FleetState& state);
 
   SharingRules rules_;

@@ -69,7 +69,8 @@ void Lifecycle::record(const std::optional<Activity>& activity, Time now) {
   feed_.record(activity, now, *rules_);
   if (!activity || feed_.sight(now, *rules_) != Sight::seen) return;
 
-  const bool moved = last && last->requests && activity->requests && last->requests != activity->requests;
+  // Some servers export their counter only from their first request on.
+  const bool moved = last && activity->requests && last->requests.value_or(0) != *activity->requests;
   const bool working = activity->load.value_or(0) > 0 || activity->queue > 0;
   const Seconds elapsed = last ? std::max(activity->at - last->at, Seconds{0}) : Seconds{0};
   averageLoad_ += (latestLoad_ - averageLoad_) * (1 - std::exp(-elapsed / rules_->loadWindow));

@@ -17,6 +17,8 @@ struct Activity {
   double queue = 0;
   /// The time between its samples.
   Seconds interval{0};
+  /// Its load is a share of its GPUs' time, and so never above 1.
+  bool loadIsShare = false;
 
   /// Not before one sample has been missed and the next is overdue.
   Time staleAt(const SharingRules& rules) const;

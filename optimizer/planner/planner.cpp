@@ -106,11 +106,9 @@ Plan makePlan(const Snapshot& whole, const PlannerOptions& options) {
   Appraisals appraisals{snapshot, options.policy};
   auto [plan, candidate] = planWith(snapshot, options, appraisals, {});
   if (!candidate) return std::move(plan);
-  Snapshot opened = snapshot;
-  opened.nodes[candidate->node].closed = false;
-  Plan emptier = planWith(opened, options, appraisals, candidate->replicas).plan;
-  emptier.emptied = candidate->node;
-  return pays(snapshot, *candidate, emptier, plan) ? std::move(emptier) : std::move(plan);
+  Plan emptier = planWith(opened(snapshot, *candidate), options, appraisals, candidate->replicas).plan;
+  if (!pays(snapshot, *candidate, emptier, plan)) return std::move(plan);
+  return onceEmptied(snapshot, *candidate, std::move(emptier), plan);
 }
 
 }  // namespace ebb::optimizer

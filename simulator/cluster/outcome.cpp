@@ -92,6 +92,19 @@ std::vector<TeamSummary> summariseTeams(const Trace& trace, const Teams& guarant
   return teams;
 }
 
+DemandSummary summarise(std::span<const DemandMinute> minutes) {
+  const auto sum = [&](double DemandMinute::* field) {
+    double total = 0;
+    for (const DemandMinute& minute : minutes) total += minute.*field;
+    return total;
+  };
+  const auto share = [](double part, double whole) { return whole > 0 ? part / whole : 0; };
+  const double requests = sum(&DemandMinute::requests);
+  return {requests, share(sum(&DemandMinute::overload), requests),
+          share(sum(&DemandMinute::crowded), requests),
+          share(sum(&DemandMinute::freedGpus), sum(&DemandMinute::spareGpus))};
+}
+
 InferenceSummary summarise(const InferenceOutcome& outcome) {
   InferenceSummary summary;
   const auto count = static_cast<double>(outcome.requests.size());

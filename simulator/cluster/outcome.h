@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -52,6 +53,8 @@ struct DemandMinute {
   double requests = 0;
   /// Those beyond what the ready replicas can serve.
   double overload = 0;
+  /// All those to a service that had any such.
+  double crowded = 0;
   /// Of the declared replicas' GPUs, those that training had, and those that a perfect forecast would free.
   double freedGpus = 0;
   double spareGpus = 0;
@@ -68,7 +71,7 @@ struct InferenceOutcome {
 struct Outcome {
   std::string policy;
   optimizer::Table<JobId, JobOutcome> jobs;
-  /// Only for a trace with requests.
+  /// Only for a trace with services.
   std::optional<InferenceOutcome> inference;
 
   /// Ascending.
@@ -112,6 +115,16 @@ struct InferenceSummary {
 };
 
 InferenceSummary summarise(const InferenceOutcome& outcome);
+
+struct DemandSummary {
+  double requests = 0;
+  double overloadShare = 0;
+  double crowdedShare = 0;
+  /// Of the GPU-hours that a perfect forecast would free.
+  double freedShare = 0;
+};
+
+DemandSummary summarise(std::span<const DemandMinute> minutes);
 
 /// The value that `share` of the ascending values lie below, interpolated between the nearest two.
 Seconds quantile(const std::vector<Seconds>& ascending, double share);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "optimizer/check/check.h"
+#include "simulator/trace/demand.h"
 #include "text/strings.h"
 
 namespace ebb::simulator {
@@ -52,7 +53,11 @@ Services::Services(const Trace& trace, const Settings& settings)
   optimizer::NodeRule rule{.reasons = {"outside the inference pool"}};
   for (const auto& node : emptyCluster(settings.cluster).nodes) rule.refusal.add(node.pool ? 0 : 1);
   poolOnly_ = std::make_shared<const optimizer::NodeRule>(std::move(rule));
-  if (!instant()) nextScrape_ = nextPlan_ = trace.requests.front().at;
+  if (hasDemand(trace)) {
+    startDemand();
+  } else if (!instant()) {
+    nextScrape_ = nextPlan_ = trace.requests.front().at;
+  }
 }
 
 std::optional<Seconds> Services::nextEvent() const {
@@ -61,14 +66,16 @@ std::optional<Seconds> Services::nextEvent() const {
   if (!events_.empty()) next = std::min(next, events_.begin()->first);
   if (!leaving_.empty()) next = std::min(next, leaving_.begin()->first);
   next = std::min({next, nextScrape_, nextPlan_, readAt_});
-  const bool served = outcome_.requests.size() == trace_.requests.size();
+  const bool served = outcome_.requests.size() == trace_.requests.size() && !services_.front().traffic;
   if (next == Seconds::max() ||
-      (windingDown_ && !arriving && (served || (events_.empty() && next > lastRequest_ + hopeless))))
+      (windingDown_ && !arriving &&
+       (served || (events_.empty() && next > std::max(lastRequest_, demandEnd_) + hopeless))))
     return std::nullopt;
   return next;
 }
 
 bool Services::advance(Seconds now) {
+  passTraffic(now);
   std::set<std::size_t> due;
   for (; !events_.empty() && events_.begin()->first <= now; events_.erase(events_.begin()))
     due.insert(events_.begin()->second);
@@ -84,15 +91,40 @@ bool Services::advance(Seconds now) {
     nextPlan_ = Seconds::max();
     needsPlan = true;
   }
-  if (nextScrape_ <= now) {
-    for (const Service& service : services_) measure(service, now);
-    nextScrape_ += settings_.scrapeInterval;
-    readAt_ = std::min(readAt_, now + pollInterval);
-  }
+  if (nextScrape_ <= now) needsPlan = scrape(now) || needsPlan;
   if (!instant() && readAt_ > now) return needsPlan;
   readAt_ = Seconds::max();
   read(now);
+  fleet_.measured(Time{now});
   return needsPlan || fleet_.changed(Time{now});
+}
+
+/// Returns whether a count has changed.
+bool Services::scrape(Seconds now) {
+  if (services_.front().traffic && now >= demandEnd_) {
+    endDemand();
+    return true;
+  }
+  bool resized = false;
+  for (Service& service : services_) {
+    if (service.traffic) resized = scrapeTraffic(service, now) || resized;
+    if (!service.traffic) measure(service, now);
+  }
+  nextScrape_ += settings_.scrapeInterval;
+  readAt_ = std::min(readAt_, now + pollInterval);
+  return resized;
+}
+
+optimizer::OwnerFacts Services::ownerOf(const Service& service) const {
+  const int count = static_cast<int>(service.replicas.size());
+  if (!service.traffic) return {count, service.declared, 0, true};
+  const bool targeted = settings_.scaling == Scaling::ebb || settings_.scaling == Scaling::metric;
+  return {.count = count,
+          .declared = service.autoscaler ? count : service.declared,
+          .minWarm = 1,
+          .resizable = settings_.scaling == Scaling::ebb,
+          .targetLoad = targeted ? std::optional{settings_.targetLoad} : std::nullopt,
+          .autoscaled = service.autoscaler.has_value()};
 }
 
 bool Services::advance(Service& service, Seconds now) {
@@ -178,7 +210,7 @@ void Services::describe(optimizer::Snapshot& snapshot) {
                          .shape = shape,
                          .min = count,
                          .max = count};
-    optimizer::TrackedService facts{.key = service.name, .owner = {count, service.declared, 0, true}};
+    optimizer::TrackedService facts{.key = service.name, .owner = ownerOf(service)};
     for (const Replica& replica : service.replicas) {
       task.replicas.push_back({.pod = "pod", .shape = shape, .node = replica.node});
       facts.pods.push_back({replica.key, {.ready = replica.ready}});
@@ -196,12 +228,15 @@ void Services::describe(optimizer::Snapshot& snapshot) {
   for (const Service& service : services_) {
     if (instant()) measure(service, snapshot.now.time_since_epoch());
   }
-  fleet_.describe(snapshot);
+  const optimizer::FleetState state = fleet_.observe(snapshot);
+  state.applyTo(snapshot);
+  for (Service& service : services_) service.wanted = state.news[indexOf(service)].wanted;
 }
 
 void Services::carryOut(const optimizer::Snapshot& snapshot, const optimizer::Plan& plan,
                         bool trainingFollows) {
   const Seconds now = snapshot.now.time_since_epoch();
+  passTraffic(now);
   fleet_.planned(snapshot, plan);
   countVictims(plan);
   const auto first = static_cast<std::uint32_t>(snapshot.jobs.size() - services_.size());
@@ -258,6 +293,8 @@ void Services::takeAction(Service& service, const optimizer::Action& action, con
     start(service, service.replicas[action.replica], action.node, now);
   if (action.type == optimizer::ActionType::resize) {
     remove(service, target.lent, now);
+    if (const auto excess = static_cast<int>(service.replicas.size()) - action.to; excess > 0)
+      remove(service, firstToGo(service, excess), now);
     while (std::ssize(service.replicas) < action.to) service.replicas.push_back({std::to_string(++started_)});
   }
   service.resized = true;
@@ -274,7 +311,7 @@ void Services::remove(Service& service, std::span<const int> lent, Seconds now) 
   for (auto index = lent.rbegin(); index != lent.rend(); ++index) {
     const auto replica = service.replicas.begin() + *index;
     // One that has taken a request since it was last measured finishes that first.
-    if (!instant()) {
+    if (!instant() && replica->node) {
       leaving_.emplace(
           std::max(now + settings_.termination, replica->doneAt),
           optimizer::Resident{.node = *replica->node, .terminating = true, .team = service.team});

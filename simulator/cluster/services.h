@@ -9,8 +9,10 @@
 
 #include "optimizer/inference/fleet.h"
 #include "optimizer/planner/planner.h"
+#include "simulator/cluster/autoscaler.h"
 #include "simulator/cluster/outcome.h"
 #include "simulator/cluster/settings.h"
+#include "simulator/cluster/traffic.h"
 #include "simulator/trace/trace.h"
 
 namespace ebb::simulator {
@@ -21,6 +23,8 @@ namespace ebb::simulator {
 /// What is protected, lent and taken back is decided by `optimizer::Fleet` and the planner, which are told
 /// only what Prometheus would tell them: at each scrape, or under `Execution::instant` at each change. A
 /// service's declared count is the most replicas that it has needed so far.
+///
+/// Services whose demand is a rate have a `Traffic` in place of requests, and a target load.
 class Services {
  public:
   /// The trace and the settings must outlive it.
@@ -40,6 +44,9 @@ class Services {
 
   /// Training is over, so there are no more events once no request can get any further.
   void windDown() { windingDown_ = true; }
+
+  /// From now on training holds this many of the pool's GPUs.
+  void trainingHolds(int poolGpus, Seconds now);
 
   /// How many GPUs they hold on each node.
   std::vector<int> gpusByNode() const;
@@ -69,6 +76,12 @@ class Services {
     std::vector<Replica> replicas;
     /// Requests that no replica has taken.
     std::deque<std::size_t> waiting;
+    std::optional<Traffic> traffic;
+    std::optional<Autoscaler> autoscaler;
+    /// Its `ebb_inference_wanted_replicas`.
+    int wanted = 0;
+
+    int readyReplicas() const;
   };
 
   struct Sample {
@@ -78,6 +91,15 @@ class Services {
     optimizer::Activity activity;
   };
 
+  void startDemand();
+  void passTraffic(Seconds now);
+  /// Returns whether its autoscaler has changed its count.
+  bool scrapeTraffic(Service& service, Seconds now);
+  static std::vector<int> firstToGo(const Service& service, int replicas);
+  void endDemand();
+
+  bool scrape(Seconds now);
+  optimizer::OwnerFacts ownerOf(const Service& service) const;
   bool advance(Service& service, Seconds now);
   void dispatch(Service& service, Seconds now);
   void measure(const Service& service, Seconds now);
@@ -111,6 +133,12 @@ class Services {
   Seconds nextPlan_ = Seconds::max();
   /// When a request last came or was taken.
   Seconds lastRequest_{0};
+  Seconds demandStart_{0};
+  Seconds demandEnd_{0};
+  /// The pool's GPUs beyond those that are declared, and how many more training has held since when.
+  int undeclaredGpus_ = 0;
+  int freedGpus_ = 0;
+  Seconds trainingSince_{0};
   bool windingDown_ = false;
   std::size_t nextRequest_ = 0;
   std::size_t started_ = 0;

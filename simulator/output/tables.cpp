@@ -22,7 +22,10 @@ std::vector<text::Row> comparisonRows(std::span<const Outcome> outcomes) {
   std::vector<text::Row> rows{{"POLICY", "FINISHED", "MEAN JCT", "MEDIAN JCT", "P99 JCT", "MAKESPAN",
                                "GPU-HOURS", "RESTARTS/JOB", "WORST SLOWDOWN"}};
   if (outcomes.size() > 1) rows.front().emplace_back("RELATIVE JCT");
-  if (outcomes.front().inference) rows.front().insert(rows.front().end(), {"MEAN WAIT", "P99 WAIT", "WARM"});
+  const auto& inference = outcomes.front().inference;
+  const bool rates = inference && !inference->minutes.empty();
+  if (rates) rows.front().insert(rows.front().end(), {"OVERLOAD", "FREED"});
+  if (inference && !rates) rows.front().insert(rows.front().end(), {"MEAN WAIT", "P99 WAIT", "WARM"});
   for (const auto& outcome : outcomes) {
     const Summary summary = summarise(outcome);
     rows.push_back({outcome.policy, std::to_string(summary.finished), seconds(summary.meanJct),
@@ -32,7 +35,12 @@ std::vector<text::Row> comparisonRows(std::span<const Outcome> outcomes) {
     if (outcomes.size() > 1) {
       rows.back().push_back(fmt::format("{:.2f}", summary.meanJct / summarise(outcomes.front()).meanJct));
     }
-    if (!outcome.inference) continue;
+    if (rates) {
+      const DemandSummary demand = summarise(outcome.inference->minutes);
+      rows.back().insert(rows.back().end(), {fmt::format("{:.3f}%", 100 * demand.overloadShare),
+                                             fmt::format("{:.1f}%", 100 * demand.freedShare)});
+    }
+    if (!inference || rates) continue;
     const InferenceSummary requests = summarise(*outcome.inference);
     rows.back().insert(rows.back().end(), {fmt::format("{:.2f}s", requests.meanWait.count()),
                                            fmt::format("{:.2f}s", requests.p99Wait.count()),

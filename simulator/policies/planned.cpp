@@ -54,7 +54,9 @@ class Planned : public Policy {
   }
 
   std::vector<Assignment> makeWay(Seconds now, std::span<const JobView> jobs) override {
-    const Plan plan = planFor(now, jobs);
+    Plan plan = planFor(now, jobs);
+    // No node is emptied between rounds, so its hold goes on.
+    plan.emptied.reset();
     services_->carryOut(snapshot_, plan, false);
     std::vector<Placement> placements;
     for (const JobView& job : jobs) placements.push_back(job.placement);

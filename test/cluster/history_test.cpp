@@ -97,8 +97,7 @@ std::string profile(const std::string& workload, int seconds) {
 CLUSTER_TEST("runs finish, ebb restarts, and ebb predict answers from them and from Prometheus") {
   if (!programOrSkip("prometheus")) return;
   Exporters exporters;
-  const sandbox::PageServer server{
-      [&](const std::string&) { return sandbox::HttpReply{200, exporters.page()}; }};
+  const sandbox::PageServer server{[&](const auto&) { return sandbox::HttpReply{200, exporters.page()}; }};
   const auto workspace = must(sandbox::Workspace::create());
   sandbox::Prometheus prometheus{*workspace,
                                  {.target = server.address(), .interval = std::chrono::milliseconds{500}}};

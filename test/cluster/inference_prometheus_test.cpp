@@ -21,19 +21,6 @@ std::ptrdiff_t sleepers(const std::vector<PodState>& pods) {
       pods, [](const PodState& pod) { return pod.meta.annotations.contains("ebb.dev/asleep-since"); });
 }
 
-/// A page of metrics that never changes.
-ebb::sandbox::PageServer exporting(const std::string& page) {
-  return ebb::sandbox::PageServer{[page](const std::string&) { return ebb::sandbox::HttpReply{200, page}; }};
-}
-
-/// Scrapes a pod as a PodMonitor does: the target's labels win over the pod's own.
-std::string scrapeOf(const ebb::sandbox::PageServer& server, const std::string& job, const std::string& space,
-                     const std::string& pod) {
-  return fmt::format(
-      "{{job_name: {}, static_configs: [{{targets: ['{}'], labels: {{namespace: {}, pod: {}}}}}]}}", job,
-      server.address(), space, pod);
-}
-
 }  // namespace
 
 CLUSTER_TEST("when Prometheus fails nothing more is lent, what was lent returns, and a metric says why") {
@@ -142,8 +129,8 @@ CLUSTER_TEST("Prometheus is reached over TLS, and only with its authority's cert
 }
 
 CLUSTER_TEST("the bearer token is sent, and read again when it changes") {
-  const ebb::sandbox::PageServer gate{[](const std::string& authorization) {
-    if (authorization != "Bearer second") return ebb::sandbox::HttpReply{401, "who?"};
+  const ebb::sandbox::PageServer gate{[](const ebb::sandbox::PageRequest& request) {
+    if (request.header("Authorization") != "Bearer second") return ebb::sandbox::HttpReply{401, "who?"};
     return ebb::sandbox::HttpReply{200, R"({"status":"success","data":{"resultType":"vector","result":[]}})"};
   }};
   const auto& workspace = cluster.plane().workspace();

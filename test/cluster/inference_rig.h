@@ -41,6 +41,19 @@ struct Monitoring {
   sandbox::Prometheus prometheus{*workspace, {.target = servers.address()}};
 };
 
+/// A page of metrics that never changes.
+inline sandbox::PageServer exporting(const std::string& page) {
+  return sandbox::PageServer{[page](const sandbox::PageRequest&) { return sandbox::HttpReply{200, page}; }};
+}
+
+/// Scrapes a pod as a PodMonitor does: the target's labels win over the pod's own.
+inline std::string scrapeOf(const sandbox::PageServer& server, const std::string& job,
+                            const std::string& space, const std::string& pod) {
+  return fmt::format(
+      "{{job_name: {}, static_configs: [{{targets: ['{}'], labels: {{namespace: {}, pod: {}}}}}]}}", job,
+      server.address(), space, pod);
+}
+
 /// A Deployment of simulated servers in the inference pool.
 inline Workload service(const std::string& name, int replicas, int minWarm,
                         const std::string& server = "vllm") {

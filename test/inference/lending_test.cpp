@@ -176,6 +176,48 @@ TEST_CASE(
   CHECK(plan(cluster).changes().empty());
 }
 
+TEST_CASE(
+    "spare replicas that are awake are lent a whole node at a time, and training follows once they are "
+    "gone") {
+  ClusterBuilder cluster;
+  cluster.node("a", Gpus{4}).poolNode("p", Gpus{2}).poolNode("q", Gpus{3});
+  Lending& lending = lends(cluster.inference("chat", awake, {"p", "p", "q", "q"}).onlyOn({"p", "q"}), 2);
+  lending.lendsAwake = true;
+  SECTION("a node's worth") {
+    const auto planned = plan(addTraining(cluster));
+    CHECK(planned.actions() == Lines{"resize chat 4->2"});
+    CHECK(planned.plan.protectedNodes.size() == 2);
+  }
+  SECTION("less than that") {
+    lending.wakeRates.pop_back();
+    CHECK(plan(addTraining(cluster)).actions().empty());
+    CHECK(plan(cluster, {.protection = Protection::gpu}).of("chat").lent.size() == 1);
+  }
+  SECTION("not beside another scheduler's inference") {
+    cluster.foreignPod("q", Gpus{1}).snapshot.residents.back().protects = true;
+    lending.lastOnly = true;
+    CHECK(plan(addTraining(cluster)).actions().empty());
+  }
+}
+
+TEST_CASE("a recall that is withdrawn lowers the count, and moves no training") {
+  ClusterBuilder cluster;
+  cluster.node("a", Gpus{4}).poolNode("p", Gpus{1}).poolNode("q", Gpus{1});
+  lends(cluster.inference("chat", awake, {"p", ""}).onlyOn({"p", "q"}), 0).withdrawn = 1;
+  addTraining(cluster, 5).on({"a", "a", "a", "a", "q"});
+  CHECK(plan(cluster).actions() == Lines{"resize chat 2->1"});
+}
+
+TEST_CASE("training makes way for the replicas that an autoscaler is about to add") {
+  ClusterBuilder cluster;
+  cluster.node("a", Gpus{4}).poolNode("p", Gpus{1}).poolNode("q", Gpus{1}).poolNode("r", Gpus{1});
+  cluster.inference("chat", awake, {"p"}).onlyOn({"p", "q", "r"}).job().expectedReplicas = 1;
+  const auto planned = plan(addTraining(cluster, 6).on({"a", "a", "a", "a", "q", "r"}));
+  CHECK(planned.actions() == Lines{"resize train 6->5"});
+  CHECK(planned.nodesOf("chat") == Placement{{"p", 1}});
+  CHECK_THAT(planned.of("chat").reason, Catch::Contains("autoscaler"));
+}
+
 TEST_CASE("training leaves the pool its headroom, and gives it back when inference has used it") {
   ClusterBuilder cluster;
   addTraining(cluster.node("a", Gpus{4}).poolNode("pool", Gpus{4}));

@@ -78,6 +78,14 @@ TEST_CASE("a counter that falls is traffic, not idleness") {
   CHECK(replica.state() == protect);
 }
 
+TEST_CASE("a counter that appears with the first request is traffic") {
+  Lifecycle life{{.recordedAsleep = true}, Time{}, rules};
+  life.record(Activity{.load = 0}, Time{});
+  REQUIRE(life.state(Time{}) == InferenceState::sleep);
+  life.record(Activity{.requests = 1, .load = 0}, Time{});
+  CHECK(life.state(Time{}) == protect);
+}
+
 TEST_CASE("a replica that ran before ebb did gets the longest protect time, unless its sleep was recorded") {
   CHECK(Measured{{.ready = true}}.secondsUntilSleep() == 120);
   CHECK(Measured{{.ready = true, .recordedAsleep = true}}.state() == InferenceState::sleep);

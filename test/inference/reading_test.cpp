@@ -146,6 +146,12 @@ TEST_CASE("a setting that cannot work is refused, with its line") {
       {"inference:\n  pollInterval: 2m", "less than staleAfter"},
       {"prometheus:\n  url: prometheus:9090", "http://"},
       {"prometheus:\n  url: http://localhost.example.com\n  tokenFile: token", "never sent in the clear"},
+      {"prometheus:\n  url: http://mimir\n  username: ebb\n  passwordFile: password",
+       "never sent in the clear"},
+      {"\nprometheus: {url: 'https://mimir', username: ebb}", "both passwordFile and a username"},
+      {"prometheus:\n  {url: 'https://mimir', username: a, passwordFile: b, tokenFile: c}", "or tokenFile"},
+      {"prometheus:\n  {url: 'https://mimir', tenant: a, tenantHeader: 'X: y'}", "the name of a header"},
+      {"prometheus:\n  {url: 'https://mimir', tenantHeader: THANOS-TENANT}", "a tenant or tenantFile"},
   }));
   const auto settings = settingsOf(yaml);
   REQUIRE_FALSE(settings);

@@ -22,6 +22,7 @@ read:
   - step-seconds
   - sync-mode
   - target-epochs
+  - target-load
   - target-steps
   - task
   - workload
@@ -29,6 +30,7 @@ written:
   - accumulation-steps
   - asleep-since
   - declared-replicas
+  - demand
   - fixed-size
   - local-batch-size
   - ps-replicas

@@ -72,10 +72,14 @@ void Reporter::writeStatus(const Decision& decision, JobId id) {
   for (const TaskSource& task : decision.survey.jobs[id].tasks) {
     if (!task.owner || task.owner->lacksAnnotationRoom()) continue;
     if (status.empty()) status = statuses_.text(decision, id, task.owner->meta.annotations[written::status]);
-    if (task.owner->meta.annotations[written::status] == status ||
-        !writes_.mayReport(*task.owner, decision.survey.snapshot.now))
-      continue;
-    send(writes_.annotate(task.owner, {{std::string{written::status}, status}}));
+    const k8s::StringMap& stored = task.owner->meta.annotations;
+    AnnotationChanges changes;
+    if (stored[written::status] != status) changes.emplace(written::status, status);
+    const auto demand = decision.storedDemand.find(id);
+    if (demand != decision.storedDemand.end() && stored[written::demand] != demand->second)
+      changes.emplace(written::demand, demand->second.empty() ? std::nullopt : std::optional{demand->second});
+    if (!changes.empty() && writes_.mayReport(*task.owner, decision.survey.snapshot.now))
+      send(writes_.annotate(task.owner, changes));
   }
 }
 

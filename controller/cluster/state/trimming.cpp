@@ -21,7 +21,7 @@ void trimAnnotations(k8s::StringMap& annotations) {
   bool changed = false;
   for (auto [key, value] : annotations) {
     const bool wanted = isPlannedAnnotation(key) && kept.size() < mostAnnotations;
-    const bool record = key == written::status || key == written::history;
+    const bool record = key == written::status || key == written::history || key == written::demand;
     const bool fits = value.size() <= (record ? longestRecord : std::min(room, longestAnnotation));
     changed = changed || !wanted || !fits;
     // A part of a value might be read as another value, and this is read as none.

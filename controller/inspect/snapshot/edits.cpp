@@ -10,7 +10,7 @@ Owner edited(Owner saved, const Owner& manifest) {
   const Record record = Record::of(saved);
   k8s::StringMap annotations = manifest.meta.annotations;
   for (const auto key : {written::declaredReplicas, written::setReplicas, written::suspended,
-                         written::history, written::fixedSize}) {
+                         written::history, written::fixedSize, written::demand}) {
     if (const auto value = saved.meta.annotations.find(key)) annotations.set(key, *value);
   }
   saved.meta.annotations = std::move(annotations);

@@ -48,23 +48,33 @@ Lending readLending(JsonView lending) {
   return {.wanted = lending["wanted"].int32().value_or(0),
           .refills = lending["refills"].boolean(),
           .wakeRates = lending["wakeRates"].each([](JsonView rate) { return amount(rate, 0); }),
-          .coldStartCost = Seconds{amount(lending["coldStartCostSeconds"], 0)}};
+          .coldStartCost = Seconds{amount(lending["coldStartCostSeconds"], 0)},
+          .lendsAwake = lending["lendsAwake"].boolean(),
+          .withdrawn = lending["withdrawn"].int32().value_or(0)};
 }
 
 void restoreService(const FleetState::Service& saved, const Job& job, FleetState::Service& service) {
   if (saved.states.size() != service.states.size()) return;
   service.states = saved.states;
+  if (job.tasks.size() == 1 && !job.gang)
+    service.expectedReplicas = std::clamp(saved.expectedReplicas, 0, maxReplicas);
   if (!service.lending || !saved.lending) return;
   // A service that lends has one task.
-  std::size_t asleep = 0;
-  for (std::size_t i = 0; i < saved.states.size(); ++i)
-    asleep += job.tasks.front().replicas[i].node && saved.states[i] == InferenceState::sleep ? 1 : 0;
+  std::size_t lendable = 0;
+  int pending = 0;
+  for (std::size_t i = 0; i < saved.states.size(); ++i) {
+    const bool bound = job.tasks.front().replicas[i].node.has_value();
+    lendable += bound && (saved.lending->lendsAwake || saved.states[i] == InferenceState::sleep) ? 1 : 0;
+    pending += bound ? 0 : 1;
+  }
   // The counts are the owner's, and an edited file must not contradict them.
   Lending& lending = *service.lending;
   lending.wanted = std::max(std::min(saved.lending->wanted, lending.declared), lending.count);
   lending.refills = saved.lending->refills && lending.count < lending.declared;
   lending.wakeRates = saved.lending->wakeRates;
-  lending.wakeRates.resize(std::min(lending.wakeRates.size(), asleep));
+  lending.wakeRates.resize(std::min(lending.wakeRates.size(), lendable));
+  lending.lendsAwake = saved.lending->lendsAwake;
+  lending.withdrawn = std::clamp(saved.lending->withdrawn, 0, std::min(pending, lending.count));
   lending.coldStartCost = saved.lending->coldStartCost;
 }
 
@@ -96,7 +106,8 @@ Measurements Measurements::read(JsonView json) {
   for (const auto& [key, job] : json["inference"].members()) {
     all.services_[std::string{key}] = {
         job["states"].each(readState),
-        job["lending"] ? std::optional{readLending(job["lending"])} : std::nullopt};
+        job["lending"] ? std::optional{readLending(job["lending"])} : std::nullopt,
+        job["expectedReplicas"].int32().value_or(0)};
   }
   for (const auto& [key, awake] : json["foreignPodsAwake"].members())
     all.foreignPods_[std::string{key}] = awake.boolean();
@@ -126,11 +137,14 @@ std::string Measurements::json() const {
     Json& entry = json["inference"][key] = {{"states", Json::array()}};
     for (const InferenceState state : service.states)
       entry["states"].push_back(stateNames.begin()[static_cast<int>(state)]);
+    if (service.expectedReplicas > 0) entry["expectedReplicas"] = service.expectedReplicas;
     if (!service.lending) continue;
     entry["lending"] = {{"wanted", service.lending->wanted},
                         {"refills", service.lending->refills},
                         {"wakeRates", service.lending->wakeRates},
                         {"coldStartCostSeconds", service.lending->coldStartCost.count()}};
+    if (service.lending->lendsAwake) entry["lending"]["lendsAwake"] = true;
+    if (service.lending->withdrawn > 0) entry["lending"]["withdrawn"] = service.lending->withdrawn;
   }
   for (const auto& [name, hold] : closedNodes_)
     json["closedNodes"][name] = {{"justCleared", hold.justCleared}, {"holdServed", hold.holdServed}};

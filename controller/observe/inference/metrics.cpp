@@ -23,6 +23,7 @@ constexpr std::array reasons{"unreachable", "timeout", "tls",     "credentials",
 
 struct ServiceSeries {
   std::array<Gauge*, stateNames.size()> replicas{};
+  Gauge* wanted = nullptr;
   Counter* lentGpuSeconds = nullptr;
   Counter* warmStarts = nullptr;
   Counter* coldStarts = nullptr;
@@ -44,6 +45,7 @@ struct InferenceMetrics::Families {
   using Name = std::pair<std::string, std::string>;
 
   Family<Gauge>& replicas;
+  Family<Gauge>& wanted;
   Family<Counter>& lentGpuSeconds;
   Family<Counter>& starts;
   Family<Gauge>& unseen;
@@ -65,6 +67,7 @@ struct InferenceMetrics::Families {
     };
     for (std::size_t i = 0; i < stateNames.size(); ++i)
       series.replicas[i] = &replicas.Add(with("state", stateNames[i]));
+    series.wanted = &wanted.Add(labels);
     series.lentGpuSeconds = &lentGpuSeconds.Add(labels);
     series.warmStarts = &starts.Add(with("kind", "warm"));
     series.coldStarts = &starts.Add(with("kind", "cold"));
@@ -73,6 +76,7 @@ struct InferenceMetrics::Families {
 
   void remove(const ServiceSeries& series) {
     for (Gauge* gauge : series.replicas) replicas.Remove(gauge);
+    wanted.Remove(series.wanted);
     lentGpuSeconds.Remove(series.lentGpuSeconds);
     starts.Remove(series.warmStarts);
     starts.Remove(series.coldStarts);
@@ -82,6 +86,8 @@ struct InferenceMetrics::Families {
 InferenceMetrics::InferenceMetrics(prometheus::Registry& registry)
     : families_{new Families{
           gauges(registry, "ebb_inference_replicas", "Replicas of an inference service, by state"),
+          gauges(registry, "ebb_inference_wanted_replicas",
+                 "Replicas that ebb would keep, for an autoscaler"),
           counters(registry, "ebb_inference_lent_gpu_seconds_total", "GPU time that a service has lent"),
           counters(registry, "ebb_inference_starts_total",
                    "Sleeping replicas used again (warm), and new ones (cold)"),
@@ -116,6 +122,9 @@ void InferenceMetrics::observed(const Snapshot& snapshot, std::span<const Tracke
     }
     counts.back() = job.lending ? job.lending->declared - job.lending->count : 0;
     for (std::size_t state = 0; state < counts.size(); ++state) series.replicas[state]->Set(counts[state]);
+    const int groupSize = job.tasks.front().groupSize;
+    const int groups = (news[i].wanted + groupSize - 1) / groupSize;
+    series.wanted->Set(groups);
     series.lentGpuSeconds->Increment(series.lentGpus * elapsed.count());
     series.lentGpus =
         job.lending

@@ -66,7 +66,9 @@ std::string activityQuery(const InferenceSettings& settings) {
     add(fmt::format("{}/requests", i), "sum", podLabels, source.requests);
     add(fmt::format("{}/load", i), source.loadByGpu ? "avg" : "sum", podScrapes, source.load);
     add(fmt::format("{}/queue", i), "sum", podScrapes, source.queue);
-    add(fmt::format("{}/age", i), "min", podLabels, source.requests.empty() ? source.load : source.requests);
+    // The first that a pod has counts. SGLang and TGI have no counter before their first request.
+    add(fmt::format("{}/age", i), "min", podLabels, source.requests);
+    add(fmt::format("{}/age", i), "min", podLabels, source.load);
   }
   // A gateway's instances each have a part of the queue.
   add("service/queue", "sum", fmt::format("{}, {}", serviceLabels, scrapeLabels), settings.demandQuery);
@@ -114,7 +116,11 @@ void Reading::take(const InferenceSettings& settings, const Series& series, opti
   } else if (!service) {
     const ActivityQueries& source = settings.queries[static_cast<std::size_t>(index)];
     if (signal == "requests") activity.requests = activity.requests.value_or(0) + value;
-    if (signal == "load") activity.load = std::max(activity.load.value_or(0), value / source.fullLoad);
+    if (signal == "load") {
+      activity.loadIsShare =
+          (source.loadByGpu || !source.showsIdleness) && (!activity.load || activity.loadIsShare);
+      activity.load = std::max(activity.load.value_or(0), value / source.fullLoad);
+    }
     entry.telling = entry.telling || source.showsIdleness;
   }
 }

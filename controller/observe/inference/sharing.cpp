@@ -9,6 +9,7 @@
 
 #include "controller/observe/inference/metrics.h"
 #include "controller/observe/inference/reading.h"
+#include "controller/observe/inference/stored_demand.h"
 #include "controller/workloads/annotations.h"
 #include "k8s/clock.h"
 #include "text/strings.h"
@@ -33,6 +34,12 @@ struct WatchedQueue {
   std::string key;
   /// It has no replica, so nothing else tells of its traffic.
   bool essential = false;
+};
+
+/// What a service's owner should store. Most cycles change none of it, so the text is kept.
+struct StoredText {
+  SavedDemand saved;
+  std::string text;
 };
 
 std::optional<Activity> valueOf(const Reading::Measurement& measurement) {
@@ -94,6 +101,7 @@ class Sharing::State {
     const std::scoped_lock lock{mutex_};
     metrics_.observed(snapshot, tracked_, news_);
     fleet_.planned(snapshot, plan);
+    store(snapshot);
     if (!dryRun) metrics_.planned(plan);
     std::vector<PodMark> marks;
     for (const Watched& watched : pods_) {
@@ -102,6 +110,13 @@ class Sharing::State {
       if (!lent) markSleep(watched, snapshot.now, marks);
     }
     return marks;
+  }
+
+  std::map<JobId, std::string> storedDemand() {
+    const std::scoped_lock lock{mutex_};
+    std::map<JobId, std::string> texts;
+    for (const TrackedService& service : tracked_) texts[service.job] = stored_[service.key].text;
+    return texts;
   }
 
   std::optional<Time> nextCycle() {
@@ -129,11 +144,27 @@ class Sharing::State {
         .key = name + '/' + service.uid,
         .owner = {service.count, service.declared, service.minWarm, service.resizable, service.rollingOut,
                   !job.tasks.empty() && job.tasks.front().ownerKind == "StatefulSet"}};
+    tracked.owner.targetLoad = service.targetLoad;
+    tracked.owner.autoscaled = service.autoscaled;
+    if (!stored_.contains(tracked.key))
+      tracked.saved = std::make_shared<SavedDemand>(parseDemand(service.stored));
     for (const InferencePod& pod : service.replicas) {
       tracked.pods.push_back(watch(pod, service.job, static_cast<int>(tracked.pods.size())));
     }
     queues_.push_back({name, tracked.key, service.count == 0 && service.declared > 0});
     return tracked;
+  }
+
+  void store(const Snapshot& snapshot) {
+    auto earlier = std::exchange(stored_, {});
+    for (const TrackedService& service : tracked_) {
+      stored_.insert(earlier.extract(service.key));
+      StoredText& stored = stored_[service.key];
+      SavedDemand saved = fleet_.saved(snapshot, service);
+      if (saved == stored.saved) continue;
+      stored.text = formatDemand(saved);
+      stored.saved = std::move(saved);
+    }
   }
 
   /// A pod that is not being lent must not keep the low cost, or it would go in another's place.
@@ -203,6 +234,7 @@ class Sharing::State {
     const Time now = k8s::smoothNow();
     reading_ = std::move(reading);
     apply(now);
+    fleet_.measured(now);
     signal_.notify_all();
     return fleet_.changed(now);
   }
@@ -217,6 +249,8 @@ class Sharing::State {
   InferenceMetrics metrics_;
   std::vector<TrackedService> tracked_;
   std::vector<ServiceNews> news_;
+  /// By service.
+  std::unordered_map<std::string, StoredText> stored_;
   std::vector<Watched> pods_;
   std::vector<WatchedQueue> queues_;
   std::optional<Reading> reading_;
@@ -240,6 +274,8 @@ FleetState Sharing::observe(const Snapshot& snapshot, std::span<const InferenceS
 std::vector<PodMark> Sharing::planned(const Snapshot& snapshot, const Plan& plan, bool dryRun) {
   return state_->planned(snapshot, plan, dryRun);
 }
+
+std::map<JobId, std::string> Sharing::storedDemand() const { return state_->storedDemand(); }
 
 std::optional<Time> Sharing::nextCycle() const { return state_->nextCycle(); }
 

@@ -54,7 +54,8 @@ PrometheusClient::PrometheusClient(const PrometheusSettings& settings)
     : client_{settings.endpoint}, timeout_{settings.timeout} {}
 
 QueryResult PrometheusClient::instant(std::string_view query, const std::stop_token& stop) const {
-  return ask("/api/v1/query", "query=" + k8s::escapeUrl(query), stop);
+  // VictoriaMetrics would otherwise hide the last 30 seconds. Other servers ignore the parameter.
+  return ask("/api/v1/query", "latency_offset=1ms&query=" + k8s::escapeUrl(query), stop);
 }
 
 QueryResult PrometheusClient::range(std::string_view query, optimizer::Time start, optimizer::Time end,

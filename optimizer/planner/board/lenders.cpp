@@ -10,14 +10,16 @@ Lenders::Lenders(const Seating& seating) {
   if (std::ranges::none_of(snapshot.jobs, mayLend)) return;
   homeOf_ = decltype(homeOf_){snapshot.nodes.size()};
   const auto gpusOf = [&](ReplicaRef ref) { return snapshot.shapes[seating.shapeOf(ref)].request.gpus; };
-  const auto sleeps = [&](ReplicaRef ref) {
+  const auto lendable = [&](ReplicaRef ref) {
     return seating.serves(ref) && mayLend(snapshot.jobs[ref.job]) &&
-           seating.task(ref).replicas[ref.index].state == InferenceState::sleep && gpusOf(ref) > 0;
+           (seating.task(ref).replicas[ref.index].state == InferenceState::sleep ||
+            snapshot.jobs[ref.job].lending->lendsAwake) &&
+           gpusOf(ref) > 0;
   };
   for (const NodeId node : seating.ledger().nodes()) {
-    if (std::ranges::none_of(seating.occupants(node), sleeps)) continue;
+    if (std::ranges::none_of(seating.occupants(node), lendable)) continue;
     std::vector<ReplicaRef> here = seating.on(node);
-    std::erase_if(here, std::not_fn(sleeps));
+    std::erase_if(here, std::not_fn(lendable));
     for (const ReplicaRef& ref : here) {
       gpus_ += gpusOf(ref);
       leastColdStartCost_ = std::min(leastColdStartCost_, snapshot.jobs[ref.job].lending->coldStartCost);

@@ -14,7 +14,7 @@ class Lenders {
  public:
   struct Home {
     NodeId node;
-    /// Those that have been lent stay listed.
+    /// With those that are awake, of a service with capacity to spare. Those that have been lent stay listed.
     std::vector<ReplicaRef> sleepers;
   };
 

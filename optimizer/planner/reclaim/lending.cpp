@@ -25,15 +25,18 @@ struct Loan {
 /// Lends the cheapest of `candidates` unless it is dearer than `limit`, and returns its price.
 std::optional<double> lendCheapest(Board& board, std::span<const ReplicaRef> candidates, Seconds restart,
                                    double limit) {
-  std::optional<std::pair<double, ReplicaRef>> best;
+  std::optional<std::pair<std::pair<double, bool>, ReplicaRef>> best;
   for (const ReplicaRef& candidate : candidates) {
     const auto price = priceOf(board, candidate, restart);
-    // Among one service's replicas the last goes, as it would if its owner chose.
-    if (price && (!best || *price <= best->first)) best = {*price, candidate};
+    if (!price) continue;
+    // Among one service's replicas one that sleeps goes first, and then the last, as if its owner chose.
+    const std::pair cost{*price,
+                         board.task(candidate).replicas[candidate.index].state != InferenceState::sleep};
+    if (!best || cost <= best->first) best = {cost, candidate};
   }
-  if (!best || best->first > limit) return std::nullopt;
+  if (!best || best->first.first > limit) return std::nullopt;
   board.set(best->second, {});
-  return best->first;
+  return best->first.first;
 }
 
 /// Lends until the replica fits on the node, and returns the price. The caller rolls back a failure.

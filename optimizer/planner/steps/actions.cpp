@@ -55,7 +55,8 @@ class Steps {
     const Lending& lending = *job_.lending;
     const int lent = static_cast<int>(plan_.jobs[id_].lent.size());
     const int added = static_cast<int>(std::ssize(target({id_, 0}).nodes)) - job_.tasks.front().count();
-    const int to = lent > 0 ? lending.count - lent : std::max(lending.wanted, lending.count + added);
+    const int going = lent > 0 ? lent : lending.withdrawn;
+    const int to = going > 0 ? lending.count - going : std::max(lending.wanted, lending.count + added);
     if (to != lending.count && (lent == 0 || now_.spendDisruptions({id_, 0}, lent))) {
       plan_.actions.push_back({.type = ActionType::resize, .job = id_, .from = lending.count, .to = to});
     }

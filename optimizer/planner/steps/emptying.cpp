@@ -49,8 +49,11 @@ std::optional<double> priceOfEmptying(Board& board, NodeId node, std::vector<Rep
     const auto price = priceOf(board, ref, Seconds{0});
     if (!price) return std::nullopt;
     board.set(ref, {});
-    if (*price > coldPrice) missed.push_back(ref);
-    total += *price > coldPrice ? board.snapshot().jobs[ref.job].lending->coldStartCost / stay : *price;
+    const Lending& lending = *board.snapshot().jobs[ref.job].lending;
+    // Spare capacity is not called back until the load rises, so it does not move.
+    const bool moves = *price > coldPrice && !lending.lendsAwake;
+    if (moves) missed.push_back(ref);
+    total += moves ? lending.coldStartCost / stay : *price;
   }
   for (const ReplicaRef& ref : missed) {
     const auto price = rehouse(board, ref, node);
@@ -64,7 +67,16 @@ bool holdsOnly(const Board& board, NodeId node, const std::vector<ReplicaRef>& s
   const auto isInference = [&](const ReplicaRef& ref) {
     return board.snapshot().jobs[ref.job].role == Role::inference;
   };
-  return std::ranges::count_if(board.on(node), isInference) == std::ssize(sleepers);
+  const auto protects = [&](const Resident& resident) { return resident.protects && resident.node == node; };
+  return std::ranges::count_if(board.occupants(node), isInference) == std::ssize(sleepers) &&
+         (!board.ledger().protectors()[node] || std::ranges::none_of(board.snapshot().residents, protects));
+}
+
+bool trainsOn(const Snapshot& snapshot, const Plan& plan, JobId id, NodeId node) {
+  const auto has = [&](const TaskPlan& task) {
+    return std::ranges::count(task.nodes, std::optional{node}) > 0;
+  };
+  return snapshot.jobs[id].role == Role::training && std::ranges::any_of(plan.jobs[id].tasks, has);
 }
 
 }  // namespace
@@ -76,15 +88,33 @@ std::optional<Emptying> findNodeToEmpty(Board& board) {
   int tried = 0;
   for (const auto& [node, sleepers] : board.lenders().homes()) {
     const Node& facts = board.snapshot().nodes[node];
-    if (!facts.pool || (facts.closed && !facts.holdServed) || board.ledger().protectors()[node] ||
-        !holdsOnly(board, node, sleepers)) {
+    const bool keepsTrainingOff = facts.pool || board.ledger().protectors()[node];
+    if (!keepsTrainingOff || (facts.closed && !facts.holdServed) || !holdsOnly(board, node, sleepers))
       continue;
-    }
     const auto price = priceOfEmptying(board, node, sleepers);
     if (price && (!best || *price < best->price)) best = {node, sleepers, *price};
-    if (++tried == nodesTried) break;
+    if ((price || !board.ledger().protectors()[node]) && ++tried == nodesTried) break;
   }
   return best;
+}
+
+Snapshot opened(Snapshot snapshot, const Emptying& emptying) {
+  snapshot.nodes[emptying.node].closed = false;
+  for (const ReplicaRef& ref : emptying.replicas)
+    snapshot.jobs[ref.job].tasks[ref.task].replicas[ref.index].state = InferenceState::sleep;
+  return snapshot;
+}
+
+Plan onceEmptied(const Snapshot& snapshot, const Emptying& emptying, Plan with, const Plan& without) {
+  with.emptied = emptying.node;
+  if (std::ranges::count(without.protectedNodes, emptying.node) == 0) return with;
+  with.protectedNodes.insert(
+      std::ranges::upper_bound(with.protectedNodes, snapshot.nodes[emptying.node].name, {},
+                               [&](NodeId node) { return snapshot.nodes[node].name; }),
+      emptying.node);
+  std::erase_if(with.actions,
+                [&](const Action& action) { return trainsOn(snapshot, with, action.job, emptying.node); });
+  return with;
 }
 
 bool pays(const Snapshot& snapshot, const Emptying& emptying, const Plan& with, const Plan& without) {
@@ -96,9 +126,7 @@ bool pays(const Snapshot& snapshot, const Emptying& emptying, const Plan& with, 
   for (const JobId id : snapshot.jobs.ids()) {
     const Job& job = snapshot.jobs[id];
     if (job.role != Role::training) continue;
-    const bool borrows = std::ranges::any_of(with.jobs[id].tasks, [&](const TaskPlan& task) {
-      return std::ranges::count(task.nodes, std::optional{emptying.node}) > 0;
-    });
+    const bool borrows = trainsOn(snapshot, with, id, emptying.node);
     const auto yields = [&](const ReplicaRef& ref) {
       return yieldsToInference(job, snapshot.jobs[ref.job].priority);
     };

@@ -16,7 +16,7 @@ namespace ebb::optimizer {
 namespace {
 
 /// How far a replica goes for a seat.
-enum class Reach { unwanted, spare, coldOrTraining, anySleeper, lowerPriority };
+enum class Reach { unwanted, spare, coldBeside, coldOrTraining, anySleeper, lowerPriority };
 
 /// What taking a node means. Less is better.
 struct Offer {
@@ -34,6 +34,9 @@ struct Offer {
   Company company = Company::nobody;
   /// Replicas that are never lent would share the node with ones that may be.
   bool mixes = false;
+  /// Its service lends by spare capacity and has no replica there. A node is lent whole, which is likelier if
+  /// that is up to one service.
+  bool strange = false;
   std::int64_t spareGpus = 0;
 
   auto operator<=>(const Offer&) const = default;
@@ -52,7 +55,7 @@ class Serving {
 
   bool seat() {
     if (job_.failedToStart) return seat(Reach::spare);
-    return seat(Reach::spare) || seat(Reach::coldOrTraining) ||
+    return seatBesideInference() || seat(Reach::spare) || seat(Reach::coldOrTraining) ||
            (!board_.lenders().empty() && seat(Reach::anySleeper)) ||
            (outranksAService() && seat(Reach::lowerPriority));
   }
@@ -78,6 +81,19 @@ class Serving {
     std::size_t evicted = 0;
   };
 
+  /// A node that is free for a moment, as between two jobs, would be lost to training for as long as any of
+  /// its replicas is woken now and then. So the nodes that inference has come first, a cold replica's place
+  /// too.
+  bool seatBesideInference() {
+    const auto couldGrow = [](const Task& task) { return boundReplicas(task) < task.max; };
+    const auto wantsRoom = [&](const Job& job) {
+      return job.role == Role::training && job.preemptible && job.blocked.empty() &&
+             std::ranges::any_of(job.tasks, couldGrow);
+    };
+    return board_.options().protection == Protection::node && !board_.lenders().empty() &&
+           std::ranges::any_of(board_.snapshot().jobs, wantsRoom) && seat(Reach::coldBeside);
+  }
+
   bool outranksAService() const {
     return std::ranges::any_of(board_.snapshot().jobs,
                                [&](const Job& job) { return yieldsToItsKind(job, job_); });
@@ -102,6 +118,8 @@ class Serving {
   }
 
   bool acceptable(const Offer& offer, NodeId node) const {
+    if (reach_ == Reach::coldBeside)
+      return offer.loss == 0 && offer.company <= Offer::Company::sleepingInference;
     if (reach_ != Reach::unwanted) return offer.loss == 0 || (reach_ != Reach::spare && job_.mayPreempt);
     const Node& facts = board_.snapshot().nodes[node];
     return offer.loss == 0 && !offer.delayed && !facts.justCleared &&
@@ -115,6 +133,7 @@ class Serving {
     Offer offer{.outsidePool = !facts.pool,
                 .aversion = -preferenceFor(shape_, ledger_, node),
                 .company = facts.closed ? Company::sleepingInference : Company::nobody,
+                .strange = job_.lending && job_.lending->lendsAwake,
                 .spareGpus = ledger_.room(node, Room::spare).gpus};
     std::vector<std::pair<JobId, double>> costs;
     for (const ReplicaRef& other : board_.on(node)) {
@@ -122,6 +141,7 @@ class Serving {
       if (job.role == Role::inference) {
         offer.company = Company::sleepingInference;
         offer.mixes = offer.mixes || job.lending.has_value() != job_.lending.has_value();
+        offer.strange = offer.strange && other.job != ref_.job;
         continue;
       }
       // Training of higher priority is about to start here, and could not once the node is protected.
@@ -213,14 +233,31 @@ std::map<ShapeId, Wait> seatWanted(Board& board, const Shares& shares, const Ent
   };
   {
     Trial whole{board};
+    std::vector<ReplicaRef> pending;
     forEachReplica(board.snapshot(), id, [&](ReplicaRef ref, const Replica& replica) {
-      if (!replica.node && !replica.done && (replica.state != InferenceState::sleep || job.gang)) seat(ref);
+      if (!replica.node && !replica.done && (replica.state != InferenceState::sleep || job.gang))
+        pending.push_back(ref);
     });
+    for (int i = job.lending ? job.lending->withdrawn : 0; i > 0 && !pending.empty(); --i) pending.pop_back();
+    std::ranges::for_each(pending, seat);
     for (int i = 0; job.lending && i < job.lending->wanted - job.lending->count; ++i)
       seat({{id, 0}, job.tasks.front().count() + i});
     whole.keepIf(waits.empty() || !job.gang);
   }
   return waits;
+}
+
+/// Clears GPUs for the replicas that an autoscaler is about to add. No service that is in use gives any up.
+void seatExpected(Board& board, const Entitlement& entitlement, JobId id) {
+  const Job& job = board.snapshot().jobs[id];
+  for (int i = 0; i < job.expectedReplicas && !job.failedToStart; ++i) {
+    const ReplicaRef ref{{id, 0}, job.tasks.front().count() + i};
+    Trial trial{board};
+    Serving serving{board, entitlement, ref};
+    if (!trial.keepIf(teamAllows(board, entitlement, ref) &&
+                      (serving.seat(Reach::spare) || serving.seat(Reach::coldOrTraining))))
+      return;
+  }
 }
 
 }  // namespace
@@ -237,7 +274,7 @@ void seatInference(Board& board, const Shares& shares, const Entitlement& entitl
     confineToRoomiest(board, std::array{ReplicaRef{{id}}});
   }
   std::map<ShapeId, Wait> waits = seatWanted(board, shares, entitlement, id);
-  if (waits.empty()) return;
+  if (waits.empty()) return seatExpected(board, entitlement, id);
   JobState& state = board.edit(id);
   if (job.gang) state.wait = waits.begin()->second;
   state.waitByShape = std::move(waits);

@@ -65,6 +65,15 @@ void addSite(const Board& board, const Seating& packed, JobId id, JobPlan& plan)
     plan.typeReason = describe(snapshot, whyThisType(board, id, plan));
 }
 
+/// The seats that are kept for an autoscaler's next replicas are no part of the service's size.
+void dropExpectedSeats(const Job& job, JobPlan& plan) {
+  TaskPlan& seats = plan.tasks.front();
+  for (; std::ssize(seats.nodes) > job.tasks.front().count(); seats.nodes.pop_back())
+    seats.size -= seats.nodes.back() ? 1 : 0;
+  plan.size.workers = seats.size;
+  plan.size.nodes = countNodes(seats.nodes);
+}
+
 void addSpeeds(const Board& board, const Seating& packed, JobId id, JobPlan& plan) {
   const Job& job = board.snapshot().jobs[id];
   const Forecast& curve = job.forecast;
@@ -129,9 +138,13 @@ Reason reasonFor(const Board& board, const Shares& shares, JobId id, const JobPl
                                     [](const auto& entry) { return entry.second.message; })
         ->second.message;
   if (const auto& lending = board.snapshot().jobs[id].lending) {
-    const int count = std::max(lending->wanted, lending->count) - static_cast<int>(plan.lent.size());
+    const int count =
+        std::max(lending->wanted, lending->count) - static_cast<int>(plan.lent.size()) - lending->withdrawn;
     return reason::Lent{lending->declared - count, lending->declared};
   }
+  if (board.snapshot().jobs[id].expectedReplicas > 0 && board.size({id, 0}) > board.task({id, 0}).count())
+    return std::string{
+        "GPUs are kept free for the replicas that its autoscaler usually adds at this time of day"};
   if (plan.size.workers == 0 && state.displaced) return reason::Size::stopped;
   return whyNoLarger(board, shares, id, plan);
 }
@@ -156,6 +169,7 @@ std::optional<Displacement> displacementOf(const Board& board, const Seating& pa
 JobPlan targetOf(const Board& board, const Shares& shares, const Seating& packed, JobId id) {
   JobPlan plan{.size = sizeOn(board, packed, id)};
   addSeats(packed, id, plan);
+  if (board.snapshot().jobs[id].expectedReplicas > 0) dropExpectedSeats(board.snapshot().jobs[id], plan);
   addSite(board, packed, id, plan);
   if (board.snapshot().jobs[id].lending) {
     forEachReplica(board.snapshot(), id, [&](ReplicaRef ref, const Replica& replica) {
