@@ -51,6 +51,7 @@ Result<Trace> readTraceWithDemand(const TraceFiles& files, const DemandFlags& fl
   if (!services) return failure(services);
   Cluster& cluster = settings.cluster;
   if (cluster.inferenceNodes == 0) {
+    if (!cluster.types.empty()) return fail("--demand with --cluster needs --inference-nodes");
     const int declared = static_cast<int>(services->size()) * declaredReplicas(settings.replicasAtPeak);
     cluster.inferenceNodes = (declared + cluster.gpusPerNode - 1) / cluster.gpusPerNode;
     cluster.nodes += cluster.inferenceNodes;

@@ -51,6 +51,14 @@ TEST_CASE("a step that nothing foretold overloads a service for a cold start") {
   CHECK(ebb.overloadShare * ebb.requests < 150 * 900);
 }
 
+TEST_CASE("in a week of LLM traffic training gets most of what a perfect forecast would free") {
+  const auto folder = ebb::test::tracePath("servegen");
+  if (!folder) return;
+  const DemandSummary week = replay(readDemand(*folder + "/rates.csv", true).value(), Scaling::ebb);
+  CHECK(week.freedShare >= 0.7);
+  CHECK(week.crowdedShare < 0.005);
+}
+
 TEST_CASE("rates may come in any order and have gaps, and bad ones are refused with the cause") {
   const std::string rows = "a,120,4\na,60,\na,90,0\na,0,2\n";
   CHECK(demandOf(rows).value().front().rates.size() == 3);

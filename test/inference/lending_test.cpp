@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "optimizer/check/check.h"
+#include "optimizer/inference/allowance.h"
 #include "test/planning/cluster_builder.h"
 
 using namespace ebb::test;
@@ -198,6 +199,32 @@ TEST_CASE(
     lending.lastOnly = true;
     CHECK(plan(addTraining(cluster)).actions().empty());
   }
+}
+
+TEST_CASE("while training could grow, a replica takes a cold one's place before it takes a free node") {
+  const int max = GENERATE(4, 8);
+  ClusterBuilder cluster;
+  cluster.node("a", Gpus{4}).poolNode("p", Gpus{1}).poolNode("q", Gpus{1}).inference("idle", asleep, {"p"});
+  lends(cluster, 1);
+  addTraining(cluster, max).inference("chat", awake, {""}).onlyOn({"p", "q"});
+  CHECK(plan(cluster).nodesOf("chat") == Placement{{max == 4 ? "q" : "p", 1}});
+}
+
+TEST_CASE("more replicas in regular use count as cold the more a GPU is worth to training") {
+  const auto coldWith = [](int jobs, Seconds coldStart) {
+    ClusterBuilder cluster;
+    cluster.node("a", Gpus{40});
+    for (int i = 0; i < jobs; ++i) cluster.training(std::to_string(i), {1, 40}).on(Lines(40 / jobs, "a"));
+    std::vector<Lending> lendings(30, {.wakeRates = {hot}});
+    std::vector<std::pair<RegularUse, Lending*>> services;
+    for (Lending& lending : lendings) services.push_back({{coldStart, {hot}, 0, {{hot, 0}}}, &lending});
+    spendAllowance(services, cluster.snapshot, {});
+    return std::ranges::count_if(lendings, [](const Lending& lending) { return lending.wakeRates[0] < hot; });
+  };
+  CHECK(coldWith(0, Seconds{6}) == 0);
+  CHECK(coldWith(4, Seconds{6}) > 0);
+  CHECK(coldWith(20, Seconds{6}) > coldWith(4, Seconds{6}));
+  CHECK(coldWith(20, Seconds{90}) == 0);
 }
 
 TEST_CASE("a recall that is withdrawn lowers the count, and moves no training") {

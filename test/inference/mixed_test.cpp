@@ -141,3 +141,16 @@ TEST_CASE("on the mixed workload training beats DeepBoot while requests hardly w
   CHECK(summarise(*outcome.inference).meanWait.count() <= mostWait);
   CHECK(summarise(*outcome.inference).warmShare >= 0.8);
 }
+
+TEST_CASE("thirty services leave training most of the pool that they can, and hardly wait") {
+  const auto folder = ebb::test::tracePath("deepboot");
+  if (!folder) return;
+  const int times = GENERATE(1, 5);
+  Settings settings = ebb::bench::mixedSettings(false);
+  settings.execution = Execution::instant;
+  const auto outcome =
+      run(ebb::bench::multiplied(ebb::bench::readMixedTrace(*folder + "/..").value(), times, 5), settings);
+  CAPTURE(times);
+  CHECK(summarise(outcome).meanJct.count() <= 3500);
+  CHECK(summarise(*outcome.inference).meanWait.count() <= 1);
+}

@@ -108,9 +108,9 @@ class Serving {
       if (board_.snapshot().inferenceUnvouched && !ledger_.inPool(node)) continue;
       if (ledger_.barrier(request_, node) || (reach_ <= Reach::spare && !fits(node))) continue;
       // With no room and nothing to lend, a node can be had only at training's expense.
-      if (best && best->first.loss == 0 && best->first.evicted == 0 && !board_.lenders().homeOf(node) &&
-          !fits(node))
-        continue;
+      const bool sparesTraining =
+          reach_ == Reach::coldBeside || (best && best->first.loss == 0 && best->first.evicted == 0);
+      if (sparesTraining && !board_.lenders().homeOf(node) && !fits(node)) continue;
       const auto offer = offerOf(node);
       if (offer && acceptable(*offer, node) && (!best || *offer < best->first)) best = {*offer, node};
     }
