@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "controller/cluster/survey/size_range.h"
 #include "controller/cluster/survey/type_rules.h"
 #include "controller/decide/deadlines.h"
 #include "optimizer/model/sizes.h"
@@ -62,7 +63,8 @@ void keepGroupsWhole(Job& job) {
   Lending& lending = *job.lending;
   lending.lastOnly = true;
   roundUp(lending.wanted);
-  lending.withdrawn -= lending.withdrawn % each;
+  const Task& task = job.tasks.front();
+  lending.withdrawn = std::min(lending.withdrawn, task.count() - runningSize(task)) / each * each;
   lending.wakeRates.resize(lending.wakeRates.size() / each * each);
 }
 

@@ -120,11 +120,15 @@ std::vector<InferenceService> inferenceServices(const Survey& survey) {
     const TaskSource& first = source.tasks.front();
     InferenceService& service = services.emplace_back(InferenceService{
         .job = id, .declared = first.declared, .minWarm = source.annotations->minWarmReplicas});
+    service.targetLoad = source.annotations->targetLoad;
+    if (service.targetLoad && !service.minWarm) service.minWarm = 1;
     service.count = first.owner ? first.ownerPart()->count : first.declared;
     if (first.owner) {
       service.uid = first.owner->meta.uid.empty() ? source.key : first.owner->meta.uid;
       service.resizable = first.owner->stop == Stop::scaleToZero && first.resizes.fixed.empty() &&
                           !job.gang && !source.backsOff && !first.restoresCount;
+      service.autoscaled = !first.resizes.fixed.empty() && !first.owner->ofOneGroup;
+      service.stored = first.owner->meta.annotations[written::demand];
     }
     // A service of groups is counted in pods, each of which is as busy as its group.
     const int each = job.tasks.front().groupSize;

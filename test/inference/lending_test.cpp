@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "optimizer/check/check.h"
+#include "optimizer/inference/allowance.h"
 #include "test/planning/cluster_builder.h"
 
 using namespace ebb::test;
@@ -174,6 +175,81 @@ TEST_CASE(
   SECTION("not for a GPU that training would leave unused") { cluster.task().max = 5; }
   SECTION("not for training that could keep it") { cluster.priority(1); }
   CHECK(plan(cluster).changes().empty());
+}
+
+TEST_CASE(
+    "spare replicas that are awake are lent a whole node at a time, and training follows once they are "
+    "gone") {
+  ClusterBuilder cluster;
+  cluster.node("a", Gpus{4}).poolNode("p", Gpus{2}).poolNode("q", Gpus{3});
+  Lending& lending = lends(cluster.inference("chat", awake, {"p", "p", "q", "q"}).onlyOn({"p", "q"}), 2);
+  lending.lendsAwake = true;
+  SECTION("a node's worth") {
+    const auto planned = plan(addTraining(cluster));
+    CHECK(planned.actions() == Lines{"resize chat 4->2"});
+    CHECK(planned.plan.protectedNodes.size() == 2);
+  }
+  SECTION("less than that") {
+    lending.wakeRates.pop_back();
+    CHECK(plan(addTraining(cluster)).actions().empty());
+    CHECK(plan(cluster, {.protection = Protection::gpu}).of("chat").lent.size() == 1);
+  }
+  SECTION("not beside another scheduler's inference") {
+    cluster.foreignPod("q", Gpus{1}).snapshot.residents.back().protects = true;
+    lending.lastOnly = true;
+    CHECK(plan(addTraining(cluster)).actions().empty());
+  }
+}
+
+TEST_CASE("while training could grow, a replica takes a cold one's place before it takes a free node") {
+  const int max = GENERATE(4, 8);
+  ClusterBuilder cluster;
+  cluster.node("a", Gpus{4}).poolNode("p", Gpus{1}).poolNode("q", Gpus{1}).inference("idle", asleep, {"p"});
+  lends(cluster, 1);
+  addTraining(cluster, max).inference("chat", awake, {""}).onlyOn({"p", "q"});
+  CHECK(plan(cluster).nodesOf("chat") == Placement{{max == 4 ? "q" : "p", 1}});
+}
+
+TEST_CASE("more replicas in regular use count as cold the more a GPU is worth to training") {
+  const auto coldWith = [](int jobs, Seconds coldStart) {
+    ClusterBuilder cluster;
+    cluster.node("a", Gpus{40});
+    for (int i = 0; i < jobs; ++i) cluster.training(std::to_string(i), {1, 40}).on(Lines(40 / jobs, "a"));
+    std::vector<Lending> lendings(30, {.wakeRates = {hot}});
+    std::vector<std::pair<RegularUse, Lending*>> services;
+    for (Lending& lending : lendings) services.push_back({{coldStart, {hot}, 0, {{hot, 0}}}, &lending});
+    spendAllowance(services, cluster.snapshot, {});
+    return std::ranges::count_if(lendings, [](const Lending& lending) { return lending.wakeRates[0] < hot; });
+  };
+  CHECK(coldWith(0, Seconds{6}) == 0);
+  CHECK(coldWith(4, Seconds{6}) > 0);
+  CHECK(coldWith(20, Seconds{6}) > coldWith(4, Seconds{6}));
+  CHECK(coldWith(20, Seconds{90}) == 0);
+}
+
+TEST_CASE("a recall that is withdrawn lowers the count, and moves no training") {
+  ClusterBuilder cluster;
+  cluster.node("a", Gpus{4}).poolNode("p", Gpus{1}).poolNode("q", Gpus{1});
+  lends(cluster.inference("chat", awake, {"p", ""}).onlyOn({"p", "q"}), 0).withdrawn = 1;
+  addTraining(cluster, 5).on({"a", "a", "a", "a", "q"});
+  CHECK(plan(cluster).actions() == Lines{"resize chat 2->1"});
+}
+
+TEST_CASE("a recall of groups is withdrawn by the group, and the rest is seated whole or not at all") {
+  ClusterBuilder cluster;
+  cluster.poolNode("p", Gpus{3}).inference("chat", awake, {"p", "p", "", "", "", ""}).task().groupSize = 2;
+  lends(cluster, 0).withdrawn = 2;
+  CHECK(plan(cluster).actions() == Lines{"resize chat 3->2"});
+}
+
+TEST_CASE("training makes way for the replicas that an autoscaler is about to add") {
+  ClusterBuilder cluster;
+  cluster.node("a", Gpus{4}).poolNode("p", Gpus{1}).poolNode("q", Gpus{1}).poolNode("r", Gpus{1});
+  cluster.inference("chat", awake, {"p"}).onlyOn({"p", "q", "r"}).job().expectedReplicas = 1;
+  const auto planned = plan(addTraining(cluster, 6).on({"a", "a", "a", "a", "q", "r"}));
+  CHECK(planned.actions() == Lines{"resize train 6->5"});
+  CHECK(planned.nodesOf("chat") == Placement{{"p", 1}});
+  CHECK_THAT(planned.of("chat").reason, Catch::Contains("autoscaler"));
 }
 
 TEST_CASE("training leaves the pool its headroom, and gives it back when inference has used it") {
