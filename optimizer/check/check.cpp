@@ -15,13 +15,17 @@ namespace ebb::optimizer {
 namespace {
 
 /// What is wrong with resizing an inference job, if anything.
-const char* loanFault(const Job& job, const Action& action, const std::vector<int>& lent) {
+const char* loanFault(const Job& job, Action action, const std::vector<int>& lent) {
   const Lending& lending = *job.lending;
+  action.from *= job.tasks[action.task].groupSize;
+  action.to *= job.tasks[action.task].groupSize;
   if (action.from != lending.count || action.to > lending.declared) return "it may not be resized";
-  if (std::ssize(lent) != std::max(action.from - action.to, 0) || lent.size() > lending.wakeRates.size())
+  const int withdrawn = lent.empty() ? lending.withdrawn : 0;
+  if (std::ssize(lent) != std::max(action.from - action.to - withdrawn, 0) ||
+      lent.size() > lending.wakeRates.size())
     return "it cannot spare that many replicas";
   for (const int index : lent) {
-    if (job.tasks[action.task].replicas[index].state != InferenceState::sleep)
+    if (job.tasks[action.task].replicas[index].state != InferenceState::sleep && !lending.lendsAwake)
       return "a lent replica is awake";
     if (lending.lastOnly && index < action.to) return "its owner would remove another replica";
   }
@@ -94,7 +98,8 @@ class Checker {
       const Task& task = job.tasks[t];
       int running = 0;
       for (int i = 0; i < task.count(); ++i) {
-        running += task.replicas[i].node || task.replicas[i].done || bound.contains({t, i}) ? 1 : 0;
+        const Replica& replica = task.replicas[i];
+        running += replica.node || replica.done || replica.later || bound.contains({t, i}) ? 1 : 0;
       }
       if (running < task.min) {
         return Violation{actions.front().job, "gang",

@@ -25,6 +25,7 @@ read:
   - step-seconds
   - sync-mode
   - target-epochs
+  - target-load
   - target-steps
   - task
   - workload
@@ -32,6 +33,8 @@ written:
   - accumulation-steps
   - asleep-since
   - declared-replicas
+  - demand
+  - finished
   - fixed-size
   - local-batch-size
   - ps-replicas

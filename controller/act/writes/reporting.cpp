@@ -72,10 +72,14 @@ void Reporter::writeStatus(const Decision& decision, JobId id) {
   for (const TaskSource& task : decision.survey.jobs[id].tasks) {
     if (!task.owner || task.owner->lacksAnnotationRoom()) continue;
     if (status.empty()) status = statuses_.text(decision, id, task.owner->meta.annotations[written::status]);
-    if (task.owner->meta.annotations[written::status] == status ||
-        !writes_.mayReport(*task.owner, decision.survey.snapshot.now))
-      continue;
-    send(writes_.annotate(task.owner, {{std::string{written::status}, status}}));
+    const k8s::StringMap& stored = task.owner->meta.annotations;
+    AnnotationChanges changes;
+    if (stored[written::status] != status) changes.emplace(written::status, status);
+    const auto demand = decision.storedDemand.find(id);
+    if (demand != decision.storedDemand.end() && stored[written::demand] != demand->second)
+      changes.emplace(written::demand, demand->second.empty() ? std::nullopt : std::optional{demand->second});
+    if (!changes.empty() && writes_.mayReport(*task.owner, decision.survey.snapshot.now))
+      send(writes_.annotate(task.owner, changes));
   }
 }
 
@@ -121,7 +125,8 @@ void Reporter::reportOn(const Decision& decision, JobId id) {
     return task.owner && !writes_.mayAct(*task.owner, now);
   };
   if (std::ranges::any_of(job.tasks, unconfirmed)) return;
-  if (decision.survey.snapshot.jobs[id].role == Role::training && (job.elastic || job.spec.batchSize)) {
+  if (decision.survey.snapshot.jobs[id].role == Role::training && !job.endsSparePods &&
+      (job.elastic || job.spec.batchSize)) {
     const AnnotationChanges shape = shapeAnnotations(job, shapeAfter(decision, id, {}));
     for (const TaskSource& task : job.tasks) {
       for (const PodPointer& pod : task.pods) {

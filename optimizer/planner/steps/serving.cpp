@@ -16,7 +16,7 @@ namespace ebb::optimizer {
 namespace {
 
 /// How far a replica goes for a seat.
-enum class Reach { unwanted, spare, coldOrTraining, anySleeper, lowerPriority };
+enum class Reach { unwanted, spare, coldBeside, coldOrTraining, anySleeper, lowerPriority };
 
 /// What taking a node means. Less is better.
 struct Offer {
@@ -34,6 +34,9 @@ struct Offer {
   Company company = Company::nobody;
   /// Replicas that are never lent would share the node with ones that may be.
   bool mixes = false;
+  /// Its service lends by spare capacity and has no replica there. A node is lent whole, which is likelier if
+  /// that is up to one service.
+  bool strange = false;
   std::int64_t spareGpus = 0;
 
   auto operator<=>(const Offer&) const = default;
@@ -52,7 +55,7 @@ class Serving {
 
   bool seat() {
     if (job_.failedToStart) return seat(Reach::spare);
-    return seat(Reach::spare) || seat(Reach::coldOrTraining) ||
+    return seatBesideInference() || seat(Reach::spare) || seat(Reach::coldOrTraining) ||
            (!board_.lenders().empty() && seat(Reach::anySleeper)) ||
            (outranksAService() && seat(Reach::lowerPriority));
   }
@@ -78,6 +81,19 @@ class Serving {
     std::size_t evicted = 0;
   };
 
+  /// A node that is free for a moment, as between two jobs, would be lost to training for as long as any of
+  /// its replicas is woken now and then. So the nodes that inference has come first, a cold replica's place
+  /// too.
+  bool seatBesideInference() {
+    const auto couldGrow = [](const Task& task) { return boundReplicas(task) < task.max; };
+    const auto wantsRoom = [&](const Job& job) {
+      return job.role == Role::training && job.preemptible && job.blocked.empty() &&
+             std::ranges::any_of(job.tasks, couldGrow);
+    };
+    return board_.options().protection == Protection::node && !board_.lenders().empty() &&
+           std::ranges::any_of(board_.snapshot().jobs, wantsRoom) && seat(Reach::coldBeside);
+  }
+
   bool outranksAService() const {
     return std::ranges::any_of(board_.snapshot().jobs,
                                [&](const Job& job) { return yieldsToItsKind(job, job_); });
@@ -92,9 +108,9 @@ class Serving {
       if (board_.snapshot().inferenceUnvouched && !ledger_.inPool(node)) continue;
       if (ledger_.barrier(request_, node) || (reach_ <= Reach::spare && !fits(node))) continue;
       // With no room and nothing to lend, a node can be had only at training's expense.
-      if (best && best->first.loss == 0 && best->first.evicted == 0 && !board_.lenders().homeOf(node) &&
-          !fits(node))
-        continue;
+      const bool sparesTraining =
+          reach_ == Reach::coldBeside || (best && best->first.loss == 0 && best->first.evicted == 0);
+      if (sparesTraining && !board_.lenders().homeOf(node) && !fits(node)) continue;
       const auto offer = offerOf(node);
       if (offer && acceptable(*offer, node) && (!best || *offer < best->first)) best = {*offer, node};
     }
@@ -102,6 +118,8 @@ class Serving {
   }
 
   bool acceptable(const Offer& offer, NodeId node) const {
+    if (reach_ == Reach::coldBeside)
+      return offer.loss == 0 && offer.company <= Offer::Company::sleepingInference;
     if (reach_ != Reach::unwanted) return offer.loss == 0 || (reach_ != Reach::spare && job_.mayPreempt);
     const Node& facts = board_.snapshot().nodes[node];
     return offer.loss == 0 && !offer.delayed && !facts.justCleared &&
@@ -115,6 +133,7 @@ class Serving {
     Offer offer{.outsidePool = !facts.pool,
                 .aversion = -preferenceFor(shape_, ledger_, node),
                 .company = facts.closed ? Company::sleepingInference : Company::nobody,
+                .strange = job_.lending && job_.lending->lendsAwake,
                 .spareGpus = ledger_.room(node, Room::spare).gpus};
     std::vector<std::pair<JobId, double>> costs;
     for (const ReplicaRef& other : board_.on(node)) {
@@ -122,6 +141,7 @@ class Serving {
       if (job.role == Role::inference) {
         offer.company = Company::sleepingInference;
         offer.mixes = offer.mixes || job.lending.has_value() != job_.lending.has_value();
+        offer.strange = offer.strange && other.job != ref_.job;
         continue;
       }
       // Training of higher priority is about to start here, and could not once the node is protected.
@@ -193,34 +213,65 @@ bool teamAllows(Board& board, const Entitlement& entitlement, ReplicaRef ref) {
          (job.mayPreempt && !job.failedToStart && reclaim(board, {entitlement.toStart(ref.job), allowed}));
 }
 
+/// Each group among the replicas, which are in order, gets all its seats or none.
+template <typename Visit>
+void seatByGroup(Board& board, std::span<const ReplicaRef> replicas, const Visit& seat) {
+  for (auto first = replicas.begin(); first != replicas.end();) {
+    const int each = board.task(*first).groupSize;
+    const auto end = std::find_if(std::next(first), replicas.end(), [&](ReplicaRef ref) {
+      return each == 1 || ref.index / each != first->index / each;
+    });
+    Trial group{board};
+    group.keepIf(std::all_of(std::exchange(first, end), end, seat));
+  }
+}
+
 /// Returns why the replicas that found no seat wait.
 std::map<ShapeId, Wait> seatWanted(Board& board, const Shares& shares, const Entitlement& entitlement,
                                    JobId id) {
   const Job& job = board.snapshot().jobs[id];
   std::map<ShapeId, Wait> waits;
   const auto seat = [&](ReplicaRef ref) {
-    if (waits.contains(board.shapeOf(ref)) || (job.gang && !waits.empty())) return;
+    if (waits.contains(board.shapeOf(ref)) || (job.gang && !waits.empty())) return false;
     std::optional<reason::TeamFull> rule;
     {
       Trial trial{board};
       const bool allowed = teamAllows(board, entitlement, ref);
-      if (trial.keepIf(allowed && Serving{board, entitlement, ref}.seat())) return;
+      if (trial.keepIf(allowed && Serving{board, entitlement, ref}.seat())) return true;
       if (!allowed) rule = shares.ruleAgainst(board, {&ref, 1});
     }
     waits[board.shapeOf(ref)] = rule ? Wait{WaitKind::overQuota, describe(board.snapshot(), *rule)}
                                      : board.ledger().explain(board.requestOf(ref), Room::spare,
                                                               "running training that cannot make way");
+    return false;
   };
   {
     Trial whole{board};
+    std::vector<ReplicaRef> pending;
     forEachReplica(board.snapshot(), id, [&](ReplicaRef ref, const Replica& replica) {
-      if (!replica.node && !replica.done && (replica.state != InferenceState::sleep || job.gang)) seat(ref);
+      if (!replica.node && !replica.done && (replica.state != InferenceState::sleep || job.gang))
+        pending.push_back(ref);
     });
+    for (int i = job.lending ? job.lending->withdrawn : 0; i > 0 && !pending.empty(); --i) pending.pop_back();
     for (int i = 0; job.lending && i < job.lending->wanted - job.lending->count; ++i)
-      seat({{id, 0}, job.tasks.front().count() + i});
+      pending.push_back({{id, 0}, job.tasks.front().count() + i});
+    seatByGroup(board, pending, seat);
     whole.keepIf(waits.empty() || !job.gang);
   }
   return waits;
+}
+
+/// Clears GPUs for the replicas that an autoscaler is about to add. No service that is in use gives any up.
+void seatExpected(Board& board, const Entitlement& entitlement, JobId id) {
+  const Job& job = board.snapshot().jobs[id];
+  for (int i = 0; i < job.expectedReplicas && !job.failedToStart; ++i) {
+    const ReplicaRef ref{{id, 0}, job.tasks.front().count() + i};
+    Trial trial{board};
+    Serving serving{board, entitlement, ref};
+    if (!trial.keepIf(teamAllows(board, entitlement, ref) &&
+                      (serving.seat(Reach::spare) || serving.seat(Reach::coldOrTraining))))
+      return;
+  }
 }
 
 }  // namespace
@@ -237,9 +288,14 @@ void seatInference(Board& board, const Shares& shares, const Entitlement& entitl
     confineToRoomiest(board, std::array{ReplicaRef{{id}}});
   }
   std::map<ShapeId, Wait> waits = seatWanted(board, shares, entitlement, id);
-  if (waits.empty()) return;
+  if (waits.empty()) return seatExpected(board, entitlement, id);
   JobState& state = board.edit(id);
   if (job.gang) state.wait = waits.begin()->second;
+  // The rest of a group waits for the same reason as the pod that found no seat.
+  if (const Task& task = job.tasks.front(); task.groupSize > 1) {
+    const Wait first = waits.begin()->second;
+    for (const Replica& replica : task.replicas) waits.try_emplace(replica.shape, first);
+  }
   state.waitByShape = std::move(waits);
 }
 
@@ -247,7 +303,11 @@ void refill(Board& board, const Entitlement& entitlement, JobId id) {
   const Job& job = board.snapshot().jobs[id];
   if (!job.lending || !job.lending->refills || !job.blocked.empty()) return;
   const int count = job.tasks.front().count();
-  if (board.size({id, 0}) == count) Serving{board, entitlement, {{id, 0}, count}}.seat(Reach::unwanted);
+  if (board.size({id, 0}) != count) return;
+  std::vector<ReplicaRef> group;
+  for (int i = 0; i < job.tasks.front().groupSize; ++i) group.push_back({{id, 0}, count + i});
+  seatByGroup(board, group,
+              [&](ReplicaRef ref) { return Serving{board, entitlement, ref}.seat(Reach::unwanted); });
 }
 
 }  // namespace ebb::optimizer
