@@ -7,6 +7,7 @@
 #include "controller/cluster/state/manifest_state.h"
 #include "controller/decide/decider.h"
 #include "controller/observe/learning/report_body.h"
+#include "k8s/dra/cel.h"
 #include "k8s/list_stream.h"
 #include "k8s/quantity.h"
 #include "k8s/timestamp.h"
@@ -145,6 +146,19 @@ void reports(std::string_view input) {
          "a step takes time");
 }
 
+void selectors(std::string_view input) {
+  const k8s::SliceDevice device{
+      .attributes = {{"productName", "sNVIDIA H100"}, {"index", "i3"}, {"a.b/on", "b1"}, {"cuda", "v9.0.0"}},
+      .capacity = {{"memory", "80Gi"}}};
+  const auto judge = [&](std::string_view source) {
+    return k8s::cel::parse(source).and_then(
+        [&](const auto& parsed) { return k8s::cel::selects(parsed, "gpu.nvidia.com", device); });
+  };
+  const auto verdict = judge(input);
+  if (!verdict) return expectOneLine(verdict.error().message);
+  expect(judge("!(" + std::string{input} + "\n)").value_or(!*verdict) != *verdict, "its negation differs");
+}
+
 void settings(std::string_view input) {
   if (const auto read = parseSettings(saved(input), "file"); !read) expectOneLine(read.error().message);
 }
@@ -174,6 +188,7 @@ constexpr FuzzTarget targets[] = {{"quantities", quantities},
                                   {"csv", csv},
                                   {"commands", commands},
                                   {"reports", reports},
+                                  {"selectors", selectors},
                                   {"settings", settings},
                                   {"manifests", manifests}};
 
