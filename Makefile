@@ -3,6 +3,7 @@
 #   BENCH="a b"      picks benchmarks          EBB_TRACES    names a folder of public traces
 #   E2E="a b"        picks from cluster, package, python and pytorch
 #   SANITIZE=asan    or tsan, picks one        FUZZ="a b"    picks from test/fuzz/corpus
+#   CLAIMS=1         chaos with resource claims
 #   FAULTS=N         the least for chaos       SEED=N        repeats their order
 export PRESET ?= $(if $(filter bench,$(MAKECMDGOALS)),release,dev)
 export JOBS ?= $(shell nproc)
@@ -28,7 +29,7 @@ chaos: configure
 	@scripts/setup cluster
 	@$(COMPILE) --target chaos_tests
 	@CI=true EBB_CHAOS_FAULTS=$(or $(FAULTS),500) EBB_CHAOS_SEED=$(or $(SEED),$(shell shuf -i 1-999999 -n 1)) \
-	  EBB_CHAOS_LOGS=$(BUILD)/chaos $(BUILD)/bin/chaos_tests 'a storm of faults*'
+	  EBB_CHAOS_CLAIMS=$(or $(CLAIMS),0) EBB_CHAOS_LOGS=$(BUILD)/chaos $(BUILD)/bin/chaos_tests 'a storm of faults*'
 
 e2e: configure
 	@scripts/e2e $(E2E)

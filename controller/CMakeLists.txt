@@ -8,5 +8,6 @@ ebb_layer(ebb_controller PUBLIC ebb_optimizer ebb_k8s ebb_http
 # The controller mostly waits, and is slow to optimise.
 target_compile_options(ebb_controller PRIVATE $<$<CONFIG:Dev>:-O0>)
 # But these go through thousands of nodes.
-file(GLOB hot cluster/constraints/*.cpp act/extender/verdicts.cpp act/extender/view.cpp act/extender/wire.cpp)
+file(GLOB hot cluster/constraints/*.cpp cluster/devices/*.cpp
+     act/extender/verdicts.cpp act/extender/view.cpp act/extender/wire.cpp)
 set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Dev>:-O1>)

@@ -52,6 +52,7 @@ ApiResult<std::optional<Resource>> discover(const Client& client, std::string_vi
 
 bool isNotInstalled(const Client& client, const Resource& resource, const ApiError& error) {
   if (!error.notFound() && error.status != 403) return false;
+  if (resource.optional) return true;
   const auto served = discover(client, resource.apiVersion, resource.kind);
   return served && !*served;
 }

@@ -16,7 +16,7 @@ ApiResult<std::optional<Resource>> discover(const Client& client, std::string_vi
                                             std::string_view kind, const std::stop_token& stop = {});
 
 /// Whether a request failed with `error` because the server lacks the kind. It asks, since the server says
-/// "forbidden" before it says "not found".
+/// "forbidden" before it says "not found". An optional kind that is forbidden counts as lacking.
 bool isNotInstalled(const Client& client, const Resource& resource, const ApiError& error);
 
 /// `path` is a collection's, from `Resource::path`.

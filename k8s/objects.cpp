@@ -38,6 +38,10 @@ PodStatus readPodStatus(JsonView status) {
                                       condition["message"].string()};
     }
   }
+  for (const JsonView claim : status["resourceClaimStatuses"].items())
+    result.claims.set(claim["name"].text(), claim["resourceClaimName"].text());
+  if (const std::string node = status["nominatedNodeName"].string(); !node.empty())
+    result.nominatedNode = {node, std::hash<std::string>{}(node)};
   bool allFinished = true;
   std::int64_t restarts = 0;
   for (const JsonView container : status["containerStatuses"].items()) {
@@ -143,7 +147,8 @@ Node Node::read(JsonView node) {
       .meta = ObjectMeta::read(node["metadata"]),
       .allocatable = readResourceList(status["allocatable"] ? status["allocatable"] : status["capacity"]),
       .taints = node["spec"]["taints"].each(readTaint),
-      .unschedulable = node["spec"]["unschedulable"].boolean()};
+      .unschedulable = node["spec"]["unschedulable"].boolean(),
+      .declaredFeatures = status["declaredFeatures"].strings()};
   for (const JsonView condition : status["conditions"].items()) {
     if (condition["type"].text() != "Ready") continue;
     result.ready = condition["status"].text() == "True";

@@ -94,9 +94,42 @@ void readVolumes(JsonView volumes, PodSpec& spec) {
   }
 }
 
+PodClaim readClaim(JsonView claim) {
+  if (!claim["resourceClaimName"] == !claim["resourceClaimTemplateName"])
+    claim.reject("one with either resourceClaimName or resourceClaimTemplateName");
+  return {claim["name"].string(), claim["resourceClaimName"].string(),
+          claim["resourceClaimTemplateName"].string()};
+}
+
+void readExtendedRequests(JsonView container, bool init, std::vector<ExtendedRequest>& extended) {
+  ResourceList amounts = readResourceList(container["resources"]["requests"]);
+  amounts.merge(readResourceList(container["resources"]["limits"]));
+  for (const auto& [name, count] : amounts) {
+    if (name.find('/') != std::string::npos)
+      extended.push_back({name, container["name"].string(), count, init});
+  }
+}
+
+/// What it takes a look at each container to tell.
+void readContainerNeeds(JsonView spec, PodSpec& result) {
+  bool restartsAll = false;
+  for (const std::string_view list : {"initContainers", "containers"}) {
+    for (const JsonView container : spec[list].items()) {
+      const bool init = list == "initContainers" && container["restartPolicy"].text() != "Always";
+      readExtendedRequests(container, init, result.extendedRequests);
+      for (const JsonView rule : container["restartPolicyRules"].items())
+        restartsAll = restartsAll || rule["action"].text() == "RestartAllContainers";
+    }
+  }
+  if (restartsAll) result.nodeFeatures.emplace_back("RestartAllContainersOnContainerExits");
+  if (spec["hostNetwork"].boolean() && !spec["hostUsers"].boolean(true))
+    result.nodeFeatures.emplace_back("UserNamespacesHostNetworkSupport");
+}
+
 JsonView mainContainer(JsonView spec) {
   const auto containers = spec["containers"].items();
   for (const JsonView container : containers) {
+    if (!container["resources"]["claims"].items().empty()) return container;
     for (const std::string_view section : {"limits", "requests"}) {
       for (const auto& [name, value] : container["resources"][section].members()) {
         if (name.find('/') != std::string_view::npos && Quantity::read(value).milli() > 0) return container;
@@ -150,7 +183,8 @@ std::size_t hashOf(const PodSpec& spec, JsonView json) {
   const auto mix = [&](std::string_view text, std::size_t number = 0) {
     hash = (hash * 31 + std::hash<std::string_view>{}(text)) * 31 + number;
   };
-  for (const std::string* text : {&spec.schedulerName, &spec.serviceAccountName, &spec.image}) mix(*text);
+  for (const std::string* text : {&spec.schedulerName, &spec.serviceAccountName, &spec.image, &spec.podGroup})
+    mix(*text);
   for (const auto* list : {&spec.command, &spec.args, &spec.schedulingGates}) {
     for (const std::string& text : *list) mix(text);
   }
@@ -158,6 +192,7 @@ std::size_t hashOf(const PodSpec& spec, JsonView json) {
   for (const Toleration& toleration : spec.tolerations) mix(toleration.key), mix(toleration.value);
   for (const HostPort& port : spec.hostPorts) mix(port.address, port.port);
   for (const VolumeClaim& claim : spec.volumeClaims) mix(claim.name);
+  for (const PodClaim& claim : spec.resourceClaims) mix(claim.claimName), mix(claim.templateName);
   for (const InlineDisk& disk : spec.inlineDisks) mix(disk.id);
   for (const std::string_view field : {"affinity", "topologySpreadConstraints"}) {
     if (const JsonView value = json[field]) mix(value.dump());
@@ -168,10 +203,13 @@ std::size_t hashOf(const PodSpec& spec, JsonView json) {
 }  // namespace
 
 Toleration readToleration(JsonView toleration) {
+  const std::string_view comparison = toleration["operator"].choice({"Equal", "Exists", "Gt", "Lt"});
   return {.key = toleration["key"].string(),
           .value = toleration["value"].string(),
           .effect = std::string{toleration["effect"].choice({"NoSchedule", "PreferNoSchedule", "NoExecute"})},
-          .anyValue = toleration["operator"].choice({"Equal", "Exists"}) == "Exists"};
+          .anyValue = comparison == "Exists",
+          .above = comparison == "Gt",
+          .below = comparison == "Lt"};
 }
 
 void PodSpec::readProgram(JsonView container) {
@@ -215,8 +253,10 @@ Shared<PodSpec> PodSpec::read(JsonView spec, JsonView status) {
       .topologySpread = spec["topologySpreadConstraints"].each(readSpread),
       .hostPorts = readHostPorts(spec),
       .schedulingGates = spec["schedulingGates"].each(nameOf),
-      .resourceClaims =
-          spec["resourceClaims"].each([](JsonView claim) { return PodClaim{claim["name"].string()}; })};
+      .resourceClaims = spec["resourceClaims"].each(readClaim),
+      .podGroup = spec["schedulingGroup"]["podGroupName"].string(),
+      .unsupportedField = spec["workloadRef"] ? "workloadRef" : ""};
+  readContainerNeeds(spec, result);
   result.readProgram(mainContainer(spec));
   readVolumes(spec["volumes"], result);
 

@@ -83,8 +83,9 @@ std::optional<NodeSelector> NodeSelector::read(JsonView selector) {
 }
 
 bool Toleration::tolerates(const Taint& taint) const {
-  return (effect.empty() || effect == taint.effect) && (key.empty() || key == taint.key) &&
-         (anyValue || value == taint.value);
+  if ((!effect.empty() && effect != taint.effect) || (!key.empty() && key != taint.key)) return false;
+  if (!above && !below) return anyValue || value == taint.value;
+  return Requirement{key, above ? Operator::greaterThan : Operator::lessThan, {value}}.matches(taint.value);
 }
 
 bool tolerates(const std::vector<Toleration>& tolerations, const Taint& taint) {

@@ -391,6 +391,9 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
+    verbs: [list, watch]
   # To see what must not be disturbed or resized.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
@@ -422,7 +425,7 @@ rules:
     resources: [leaderworkersets]
     verbs: [list, watch, patch]
   # To know how large a gang is.
-  - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
+  - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups]
     verbs: [list, watch]
   # To share the cluster between teams.
@@ -443,6 +446,13 @@ rules:
   # To give a claim that waits for its first pod a node, or a volume that is there.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [patch]
+  # To allocate devices, and to make the claim for an extended resource that a DeviceClass backs.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [create, patch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/status, resourceclaims/binding]
     verbs: [patch]
   # With no election, to keep still while another ebb leads.
   - apiGroups: [coordination.k8s.io]
@@ -761,6 +771,10 @@ spec:
         apiVersions: [v1]
         operations: [UPDATE]
         resources: [pods, pods/status, persistentvolumeclaims, persistentvolumes]
+      - apiGroups: [resource.k8s.io]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [resourceclaims, resourceclaims/status]
       - {apiGroups: ["batch"], apiVersions: ["*"], operations: [UPDATE], resources: ["jobs"]}
       - {apiGroups: ["apps"], apiVersions: ["*"], operations: [UPDATE], resources: ["deployments"]}
       - {apiGroups: ["apps"], apiVersions: ["*"], operations: [UPDATE], resources: ["statefulsets"]}
@@ -817,7 +831,9 @@ spec:
         request.operation == "CREATE" ||
         variables.new.metadata[?"finalizers"].orValue([]) == variables.old.metadata[?"finalizers"].orValue([]) ||
         variables.resource == "/pods" && variables.new.metadata[?"finalizers"].orValue([]) ==
-        variables.old.metadata[?"finalizers"].orValue([]).filter(f, f != "batch.kubernetes.io/job-tracking")
+        variables.old.metadata[?"finalizers"].orValue([]).filter(f, f != "batch.kubernetes.io/job-tracking") ||
+        variables.resource == "resource.k8s.io/resourceclaims" && variables.old.metadata[?"finalizers"].orValue([]) ==
+        variables.new.metadata[?"finalizers"].orValue([]).filter(f, f != "resource.kubernetes.io/delete-protection")
     - message: ebb may change only a pod's scheduling conditions and its nominated node
       reason: Forbidden
       expression: >-
@@ -825,7 +841,7 @@ spec:
         [[variables.new, variables.old]].all(two,
           two.all(one, one.all(k, k in ["metadata","status"] || two[0][?k] == two[1][?k])))
         && [[variables.new[?"status"].orValue({}), variables.old[?"status"].orValue({})]].all(two,
-          two.all(one, one.all(k, k in ["conditions","nominatedNodeName"] || two[0][?k] == two[1][?k])))
+          two.all(one, one.all(k, k in ["conditions","extendedResourceClaimStatus","nominatedNodeName"] || two[0][?k] == two[1][?k])))
         && variables.new.status[?"conditions"].orValue([]).filter(c, !(c.type in ["PodScheduled", "DisruptionTarget"]))
         == variables.old.status[?"conditions"].orValue([]).filter(c, !(c.type in ["PodScheduled", "DisruptionTarget"]))
     - message: ebb may only choose a node for a claim

@@ -5,6 +5,7 @@
 #include "k8s/calls.h"
 #include "k8s/document.h"
 #include "k8s/json_writer.h"
+#include "sandbox/gpu_slice.h"
 
 namespace ebb::sandbox {
 namespace {
@@ -55,7 +56,11 @@ Result<> Cluster::addNode(const NodeSpec& node) const {
   capacity.set("memory", node.memory);
   capacity.set("pods", std::to_string(node.pods));
   if (!capacity.contains("ephemeral-storage")) capacity.set("ephemeral-storage", "1Ti");
-  if (node.gpus > 0) capacity.set(gpuResource, std::to_string(node.gpus));
+  if (node.gpus > 0 && !node.dra) capacity.set(gpuResource, std::to_string(node.gpus));
+  if (node.dra) {
+    if (auto published = apply(gpuClass() + "\n---\n" + gpuSlice(node.name, node.gpus)); !published)
+      return published;
+  }
   const Json status{{"capacity", capacity}, {"allocatable", capacity}, {"conditions", readyConditions(true)}};
   return outcome(
       k8s::create(client_, nodes.path(),

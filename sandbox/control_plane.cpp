@@ -32,9 +32,20 @@ void append(std::vector<std::string>& command, const std::vector<std::string>& m
 }  // namespace
 
 std::vector<std::string> workloadControllers() {
-  return {"job",          "cronjob", "statefulset",    "deployment",       "replicaset",     "disruption",
-          "namespace",    "podgc",   "serviceaccount", "garbagecollector", "pvc-protection", "pv-protection",
-          "resourcequota"};
+  return {"job",
+          "cronjob",
+          "statefulset",
+          "deployment",
+          "replicaset",
+          "disruption",
+          "namespace",
+          "podgc",
+          "serviceaccount",
+          "garbagecollector",
+          "pvc-protection",
+          "pv-protection",
+          "resourcequota",
+          "resourceclaim-controller"};
 }
 
 Result<std::unique_ptr<ControlPlane>> ControlPlane::start(ControlPlaneOptions options) {
@@ -129,6 +140,8 @@ Result<> ControlPlane::launch(std::unique_ptr<Process>& process, std::vector<std
   const auto program = findProgram(name);
   if (!program) return failure(program);
   command[0] = *program;
+  if (name != "etcd" && !options_.featureGates.empty())
+    command.push_back("--feature-gates=" + options_.featureGates);
   const std::string log = workspace_->path(name + ".log");
   // Collecting garbage less often saves CPU, which is scarcer here than memory.
   auto started = Process::start({.command = command, .environment = {"GOGC=300"}, .logFile = log});

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "k8s/calls.h"
+#include "k8s/dra/objects.h"
 #include "k8s/informer.h"
 #include "sandbox/pod_worker.h"
 #include "text/numbers.h"
@@ -39,6 +40,32 @@ std::optional<Rejection> rejectionOf(const Pod& pod, const Node& node, Amounts u
     }
   }
   return std::nullopt;
+}
+
+std::vector<std::string> claimsOf(const Pod& pod) {
+  k8s::JsonParser parser;
+  const k8s::JsonView object = parser.parse(pod.json).value_or(k8s::JsonView{});
+  std::vector<k8s::JsonView> entries{object["status"]["extendedResourceClaimStatus"]};
+  for (const k8s::JsonView list :
+       {object["spec"]["resourceClaims"], object["status"]["resourceClaimStatuses"]}) {
+    for (const k8s::JsonView entry : list.items()) entries.push_back(entry);
+  }
+  std::vector<std::string> names;
+  for (const k8s::JsonView entry : entries) {
+    if (entry["resourceClaimName"]) names.push_back(entry["resourceClaimName"].string());
+  }
+  return names;
+}
+
+/// A real kubelet would keep trying, which a test could not tell from slowness.
+std::optional<Rejection> rejectionOf(const Pod& pod, const Node& node, const k8s::ResourceClaim& claim) {
+  const bool reserved =
+      std::ranges::count(claim.reservedFor, pod.meta.uid, &k8s::ResourceClaim::User::uid) > 0;
+  if (reserved &&
+      (!claim.allocation->nodes || claim.allocation->nodes->matches(node.meta.name, node.meta.labels)))
+    return std::nullopt;
+  return Rejection{"UnexpectedAdmissionError",
+                   "the claim " + claim.meta.name + " is not reserved for it here"};
 }
 
 }  // namespace
@@ -151,6 +178,12 @@ class Kubelet::Loop {
       const auto node =
           k8s::parseObject<Node>(client_.get(resources::nodes.path("", pod.node), stop).value_or(""));
       if (node) rejection = rejectionOf(pod, *node, used);
+    }
+    for (const std::string& name : claimsOf(pod)) {
+      const auto claim = k8s::parseObject<k8s::ResourceClaim>(
+          client_.get(resources::resourceClaims.path(pod.meta.ns, name), stop).value_or(""));
+      if (!claim) return;
+      if (!rejection) rejection = rejectionOf(pod, *nodeOf(pod), *claim);
     }
     if (rejection) return entry.worker.reject(rejection->reason, rejection->message);
     entry.worker.admit(pod, runtime_, Clock::now());

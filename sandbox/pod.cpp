@@ -61,6 +61,9 @@ Pod Pod::read(k8s::JsonView object) {
           .nodeSelector = k8s::readStringMap(spec["nodeSelector"]),
           .requests = readRequests(spec),
           .json = object.dump()};
+  // What a claim provides is not the node's to offer.
+  for (const auto mapping : object["status"]["extendedResourceClaimStatus"]["requestMappings"].items())
+    pod.requests.erase(mapping["resourceName"].string());
   for (const bool init : {true, false}) {
     for (const auto container : spec[init ? "initContainers" : "containers"].items()) {
       pod.images.push_back({container["name"].string(), container["image"].string(), init,

@@ -67,6 +67,30 @@ Part comparison(const std::string& name, Arrival arrival) {
   return {name, run};
 }
 
+/// From the moment that the scheduler is ready, since claims are written before the first pod is bound.
+double rateWithClaims(Contender contender) {
+  constexpr int claimingPods = 1'000;
+  Track track{contender, true};
+  track.addPods(claimingPods);
+  track.startScheduler();
+  const auto ready = Track::Instant::clock::now();
+  const auto last = std::ranges::max(track.awaitBindings(), {}, &Track::Times::bound).bound;
+  return claimingPods / Seconds{last - ready}.count();
+}
+
+Result<> compareWithClaims(Scoreboard& board) {
+  std::vector<double> ours;
+  std::vector<double> theirs;
+  for (int i = 0; i < board.runs; ++i) {
+    ours.push_back(rateWithClaims(Contender::ebb));
+    theirs.push_back(rateWithClaims(Contender::kubeScheduler));
+  }
+  board.note("claims: pods bound, kube-scheduler", median(theirs), "a second");
+  board.note("claims: pods bound, ebb", median(ours), "a second");
+  board.atLeast("claims: pods bound, ratio", 2, median(ours) / median(theirs), "times");
+  return {};
+}
+
 /// Over long enough for a periodic cycle, and for every watch to be renewed.
 Result<> measureIdle(Scoreboard& board) {
   Track track{Contender::ebb};
@@ -86,6 +110,7 @@ int main(int count, char** arguments) {
   return runLiveParts({arguments, arguments + count}, 3,
                       {comparison("backlog", Arrival::backlog),
                        comparison("stream", Arrival::stream),
+                       {"claims", compareWithClaims},
                        {"flood", measureFloods},
                        {"idle", measureIdle}});
 }

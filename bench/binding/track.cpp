@@ -4,7 +4,9 @@
 
 #include "bench/scale/scoreboard.h"
 #include "k8s/calls.h"
+#include "k8s/dra/objects.h"
 #include "k8s/objects.h"
+#include "sandbox/gpu_slice.h"
 #include "sandbox/programs.h"
 
 namespace ebb::bench {
@@ -17,13 +19,16 @@ constexpr int creators = 8;
 
 constexpr auto nodeForm =
     R"({{"metadata":{{"name":"node-{0:03}","labels":{{"kubernetes.io/hostname":"node-{0:03}"}}}},)"
-    R"("status":{{"capacity":{{"cpu":"64","memory":"512Gi","pods":"110","nvidia.com/gpu":"8"}},)"
+    R"("status":{{"capacity":{{"cpu":"64","memory":"512Gi","pods":"110","nvidia.com/gpu":"{1}"}},)"
     R"("conditions":[{{"type":"Ready","status":"True"}}]}}}})";
 
 constexpr auto podForm =
-    R"({{"metadata":{{"name":"{}"}},"spec":{{"schedulerName":"{}","serviceAccountName":"default",)"
+    R"({{"metadata":{{"name":"{}"}},"spec":{{"schedulerName":"{}","serviceAccountName":"default",{})"
     R"("containers":[{{"name":"main","image":"trainer",)"
-    R"("resources":{{"limits":{{"cpu":"4","memory":"16Gi","nvidia.com/gpu":"1"}}}}}}]}}}})";
+    R"("resources":{{"limits":{{"cpu":"4","memory":"16Gi","nvidia.com/gpu":"{}"}}}}}}]}}}})";
+
+constexpr auto claimForm = R"({{"metadata":{{"name":"{}"}},"spec":{{"devices":{{"requests":)"
+                           R"([{{"name":"gpu","exactly":{{"deviceClassName":"gpu.nvidia.com"}}}}]}}}}}})";
 
 constexpr auto kubeSchedulerForm = R"(apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
@@ -33,15 +38,22 @@ leaderElection: {{leaderElect: false}}
 
 }  // namespace
 
-Track::Track(Contender contender)
+Track::Track(Contender contender, bool claims)
     : contender_{contender},
+      claims_{claims},
       plane_{must(ControlPlane::start({.controllers = {}}))},
       client_{{.server = plane_->server(),
                .certificateAuthority = {.file = plane_->caFile()},
                .token = {.data = plane_->adminToken()}}},
       ebb_{plane_->workspace()} {
   must(plane_->kubectl({"create", "serviceaccount", "default"}));
-  createAll(k8s::resources::nodes.path(), 0, nodes, [](int index) { return fmt::format(nodeForm, index); });
+  createAll(k8s::resources::nodes.path(), 0, nodes,
+            [&](int index) { return fmt::format(nodeForm, index, claims ? 0 : 8); });
+  if (claims) {
+    must(k8s::create(client_, k8s::resources::deviceClasses.path(), gpuClass()));
+    createAll(k8s::resources::resourceSlices.path(), 0, nodes,
+              [](int index) { return gpuSlice(fmt::format("node-{:03}", index), 8); });
+  }
   const auto see = [this](const std::shared_ptr<const k8s::Pod>& pod) {
     const std::scoped_lock lock{mutex_};
     Times& times = times_[pod->meta.name];
@@ -94,10 +106,17 @@ void Track::createAll(const std::string& path, int first, int count,
 std::string Track::podName(int index) { return fmt::format("pod-{:05}", index); }
 
 void Track::addPods(int count) {
+  if (claims_) {
+    createAll(k8s::resources::resourceClaims.path("default"), pods_, count,
+              [](int index) { return fmt::format(claimForm, podName(index)); });
+  }
   createAll(k8s::resources::pods.path("default"), pods_, count, [this](int index) {
     const std::scoped_lock lock{mutex_};
     times_[podName(index)].created = Instant::clock::now();
-    return fmt::format(podForm, podName(index), contender_ == Contender::ebb ? "ebb" : "default-scheduler");
+    const std::string claim =
+        fmt::format(R"("resourceClaims":[{{"name":"gpu","resourceClaimName":"{}"}}],)", podName(index));
+    return fmt::format(podForm, podName(index), contender_ == Contender::ebb ? "ebb" : "default-scheduler",
+                       claims_ ? claim : "", claims_ ? 0 : 1);
   });
   pods_ += count;
 }

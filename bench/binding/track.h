@@ -25,7 +25,8 @@ class Track {
 
   static constexpr int nodes = 500;
 
-  explicit Track(Contender contender);
+  /// With `claims`, the GPUs are in slices, and each pod has a claim of its own.
+  explicit Track(Contender contender, bool claims = false);
 
   /// Returns once it is ready.
   void startScheduler();
@@ -50,6 +51,7 @@ class Track {
   void startKubeScheduler();
 
   Contender contender_;
+  bool claims_;
   std::unique_ptr<sandbox::ControlPlane> plane_;
   k8s::Client client_;
   sandbox::EbbInstance ebb_;

@@ -1,4 +1,5 @@
-// Compares ebb's feasible nodes with the real kube-scheduler's. Usage: bench_feasibility [CASES [FIRST_SEED]]
+// Compares ebb's feasible nodes with the real kube-scheduler's.
+// Usage: bench_feasibility [claims] [CASES [FIRST_SEED]]
 
 #include <cstdio>
 #include <exception>
@@ -8,10 +9,12 @@
 
 int main(int count, char** arguments) try {
   using namespace ebb;
+  const bool claims = count > 1 && arguments[1] == std::string_view{"claims"};
+  if (claims) --count, ++arguments;
   const auto cases = count > 1 ? text::parseInteger(arguments[1]) : 10'000;
   const auto seed = count > 2 ? text::parseInteger(arguments[2]) : 1'000;
   if (count > 3 || !cases || !seed || *cases < 1 || *cases > 1'000'000 || *seed < 0) {
-    fmt::print(stderr, "usage: bench_feasibility [CASES [FIRST_SEED]]\n");
+    fmt::print(stderr, "usage: bench_feasibility [claims] [CASES [FIRST_SEED]]\n");
     return 2;
   }
   const test::FilterSpy spy;
@@ -22,8 +25,9 @@ int main(int count, char** arguments) try {
     while (shown < sofar.disagreements.size()) fmt::print(stderr, "{}\n", sofar.disagreements[shown++]);
     if (sofar.cases % 500 == 0) fmt::print(stderr, "{} of {} cases\n", sofar.cases, *cases);
   };
-  const auto result = test::compareWithKubeScheduler(**plane, spy, static_cast<unsigned>(*seed),
-                                                     static_cast<int>(*cases), progress);
+  const auto result = test::compareWithKubeScheduler(
+      **plane, spy, claims ? test::Subject::claims : test::Subject::constraints, static_cast<unsigned>(*seed),
+      static_cast<int>(*cases), progress);
   fmt::print("{} cases from seed {}, {} with a feasible node\n", result.cases, *seed, result.placeable);
   fmt::print("{} nodes judged, {} feasible\n", result.nodesJudged, result.nodesFeasible);
   fmt::print("{} answers of kube-scheduler changed once its caches had caught up\n", result.corrected);

@@ -6,6 +6,7 @@
 
 #include <unordered_map>
 
+#include "bench/plan/claims.h"
 #include "bench/scale/population.h"
 #include "bench/scale/scoreboard.h"
 #include "bench/scale/stand_in.h"
@@ -47,11 +48,12 @@ std::size_t digestOf(const Plan& plan) {
 /// A population as ebb holds it.
 class Loaded {
  public:
-  explicit Loaded(const Population& population)
+  explicit Loaded(const Population& population, bool claims = false)
       : settings{.topologyLevels = population.mix().varied ? networkLevels : std::vector<std::string>{},
                  .dryRun = true} {
     population.forEachObject([&](Object object) { standIn_.put(std::move(object)); });
     state_ = must(fetchClusterState(client_, settings));
+    if (claims) useClaims(state_);
     decider_.emplace(settings, metrics_.registry(), Decider::Live{&client_, [] {}});
     decider_->load();
   }
@@ -161,10 +163,39 @@ Part withSites(const std::string& name, const Mix& mix, bool settled = false) {
   return {name, run};
 }
 
+/// The same cluster twice: with `nvidia.com/gpu`, and with a claim for each pod.
+Part claiming(const std::string& name, const Mix& mix) {
+  const auto run = [=](Scoreboard& board) -> Result<> {
+    const Population population{mix};
+    const auto measure = [&](bool claims) {
+      Loaded loaded{population, claims};
+      const Decision first = loaded.cycle();
+      std::vector<double> plans;
+      std::vector<double> cycles;
+      for (int i = 0; i < board.runs; ++i) {
+        plans.push_back(millisecondsOf([&] { makePlan(first.survey.snapshot, loaded.settings.planner); }));
+        cycles.push_back(millisecondsOf([&] { loaded.cycle(); }));
+      }
+      fmt::print("{}, {}: {} actions; plan {:.0f} ms, whole cycle {:.0f} ms\n", name,
+                 claims ? "with claims" : "without", first.plan.actions.size(), median(plans),
+                 median(cycles));
+      return std::tuple{median(plans), median(cycles), digestOf(first.plan)};
+    };
+    const auto [plan, cycle, digest] = measure(false);
+    const auto [claimsPlan, claimsCycle, claimsDigest] = measure(true);
+    if (claimsDigest != digest) return fail("claims change the plan");
+    board.atMost(name + ": plan", 2, claimsPlan / plan, "times");
+    board.atMost(name + ": whole cycle", 2, claimsCycle / cycle, "times");
+    return {};
+  };
+  return {name, run};
+}
+
 }  // namespace
 }  // namespace ebb::bench
 
 int main(int count, char** arguments) {
+  using ebb::bench::claiming;
   using ebb::bench::planning;
   using ebb::bench::withSites;
   return ebb::bench::runParts(
@@ -172,5 +203,6 @@ int main(int count, char** arguments) {
       {planning("empty", {.running = 0}), planning("steady", {}, true), planning("overloaded", {.demand = 2}),
        planning("inference", {.inference = true}), planning("constrained", {.running = 0.8, .choosy = true}),
        planning("shared", {.podsPerNode = 30}, true), withSites("types-empty", {.running = 0}),
-       withSites("types-steady", {.running = 0}, true), withSites("types-overloaded", {.demand = 2})});
+       withSites("types-steady", {.running = 0}, true), withSites("types-overloaded", {.demand = 2}),
+       claiming("claims", {}), claiming("claims-empty", {.running = 0})});
 }

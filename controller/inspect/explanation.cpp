@@ -143,10 +143,17 @@ PodExplanation explainPod(const Inspection& inspection, const PodPointer& pod) {
   explanation.reason = reasonFor(inspection, *pod, member);
   for (const NodeView& node : nodeViews(inspection)) {
     const auto holding = std::ranges::find(node.holdings, pod, &Holding::pod);
-    if (holding != node.holdings.end()) explanation.use = holding->use;
+    if (holding == node.holdings.end()) continue;
+    explanation.use = holding->use;
+    explanation.gpus = holding->gpus;
   }
   if (!member) return explanation;
-  explanation.prospects = prospectsOf(inspection.decision.survey.snapshot, *member);
+  const Snapshot& snapshot = inspection.decision.survey.snapshot;
+  if (member->replica) {
+    const Replica& replica = snapshot.jobs[member->job].tasks[member->task].replicas[*member->replica];
+    explanation.gpus = snapshot.shapes[replica.shape].request.gpus;
+  }
+  explanation.prospects = prospectsOf(snapshot, *member);
   explanation.job = explainJob(inspection, member->job);
   return explanation;
 }

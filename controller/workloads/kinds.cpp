@@ -60,11 +60,14 @@ void heedController(Owner& owner) {
 
 const k8s::Resource coschedulingGroups{"scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups"};
 const k8s::Resource volcanoGroups{"scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups"};
+const k8s::Resource schedulingGroups{"scheduling.k8s.io/v1alpha2", "PodGroup", "podgroups", true, true};
 
 PodGroup PodGroup::read(JsonView object) {
   const JsonView spec = object["spec"];
   PodGroup group{k8s::ObjectMeta::read(object["metadata"]), adapters::countIn(spec["minMember"], 0),
                  spec["priorityClassName"].string(), k8s::readResourceList(spec["minResources"])};
+  if (const JsonView gang = spec["schedulingPolicy"]["gang"])
+    group.minMember = adapters::countIn(gang["minCount"], 1);
   for (const auto& [task, count] : spec["minTaskMember"].members())
     group.minByTask.emplace(task, adapters::countIn(count, 0));
   return group;

@@ -69,7 +69,10 @@ Json jsonOf(int part, const Additions& additions) {
   Json json{{"part", part}};
   for (const k8s::Toleration& each : additions.tolerations) {
     json["tolerations"].push_back({{"key", each.key},
-                                   {"operator", each.anyValue ? "Exists" : "Equal"},
+                                   {"operator", each.anyValue ? "Exists"
+                                                : each.above  ? "Gt"
+                                                : each.below  ? "Lt"
+                                                              : "Equal"},
                                    {"value", each.value},
                                    {"effect", each.effect}});
   }

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "optimizer/check/device_check.h"
 #include "optimizer/model/affinity.h"
 #include "optimizer/model/placed.h"
 #include "optimizer/model/protection.h"
@@ -65,6 +66,7 @@ class Checker {
         pooled_{protectsOnlyPool(snapshot)},
         protectors_{findProtectors(snapshot)},
         affinity_{snapshot},
+        devices_{snapshot},
         budgets_{snapshot.budgets} {
     for (const Node& node : snapshot.nodes) free_.add(node.allocatable);
     for (const Resident& resident : snapshot.residents)
@@ -131,6 +133,7 @@ class Checker {
     }
     if (shortage(shape.request, free_[action.node]) || (node.lacksDevices && shape.request.hasDevices()))
       return broken("capacity", "the node has no room");
+    if (const char* fault = devices_.fault(shape, action)) return broken("capacity", fault);
     if (job.role == Role::training) {
       if ((node.closed && !(node.holdServed && emptied_ == action.node)) ||
           (wholeNodes_ && protectors_[action.node]))
@@ -186,6 +189,7 @@ class Checker {
   bool pooled_;
   Protectors protectors_;
   Affinity affinity_;
+  DeviceCheck devices_;
   Table<BudgetId, int> budgets_;
   Table<NodeId, Resources> free_;
 };

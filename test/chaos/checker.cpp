@@ -41,6 +41,7 @@ struct Checker::Pod : PodState {
     Pod pod{PodState::read(object), 0, k8s::readTime(object["status"]["startTime"])};
     for (const k8s::JsonView container : object["spec"]["containers"].items())
       pod.gpus += numberIn(container["resources"]["limits"][gpuResource].text());
+    if (object["status"]["extendedResourceClaimStatus"]) pod.gpus = 0;
     return pod;
   }
 };

@@ -30,7 +30,8 @@ struct Call {
   bool binds() const { return has("/binding") && !has("dryRun"); }
   /// Sets an owner's count, or suspends or resumes it.
   bool resizes() const { return method == "PATCH" && (has("/batch/") || has("/apps/")) && says("\"spec\":"); }
-  bool acts() const { return binds() || resizes() || has("/eviction"); }
+  bool writesClaim() const { return writes() && has("/resourceclaims"); }
+  bool acts() const { return binds() || writesClaim() || resizes() || has("/eviction"); }
 };
 
 /// What a proxy does to the next calls that match. The functions run on the proxy's threads.

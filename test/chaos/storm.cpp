@@ -32,13 +32,16 @@ bool reads(const Call& call) { return call.method == "GET" && !call.isOnLease();
 
 }  // namespace
 
-Storm::Storm(Scenario& scenario, unsigned seed)
+Storm::Storm(Scenario& scenario, unsigned seed, bool claims)
     : checker{scenario.cluster.client()},
       replicas{Replica{scenario, checker.bindingListener()}, Replica{scenario, checker.bindingListener()}},
       scenario_{scenario},
-      traffic_{scenario, checker, seed + 1},
+      traffic_{scenario, checker, seed + 1, claims},
       random_{seed},
       kinds_{catalogue()} {
+  if (claims)
+    kinds_.push_back(
+        {"kill -9 in an allocation", 4, [this] { return killAt(&Call::writesClaim, between(0, 2)); }});
   // An API server that has just started refuses everyone for a moment.
   scenario.expectsRefusals = true;
   removeLease(scenario);
@@ -298,7 +301,8 @@ bool Storm::compact() {
 }
 
 bool Storm::silenceWatches() {
-  const char* kind = std::array{"/pods?", "/pods?", "/jobs?", "/deployments?", "?"}.at(between(0, 4));
+  const char* kind =
+      std::array{"/pods?", "/pods?", "/jobs?", "/deployments?", "/resourceclaims?", "?"}.at(between(0, 5));
   FaultProxy& proxy = leader().proxy;
   const bool silenced =
       await([&] { return proxy.silenceWatches([&](const Call& call) { return call.has(kind); }) > 0; },

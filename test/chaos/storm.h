@@ -12,7 +12,8 @@ namespace ebb::test {
 /// the random choices; the moments that they hit are up to the machine.
 class Storm {
  public:
-  Storm(Scenario& scenario, unsigned seed);
+  /// With `claims`, GPUs are allocated through resource claims.
+  Storm(Scenario& scenario, unsigned seed, bool claims);
 
   /// Injects at least `least` faults, and one of each kind. A fault counts only if it was seen to strike. It
   /// stops early at a violation.

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "test/fixture/claims.h"
 #include "test/support/paths.h"
 #include "text/file.h"
 
@@ -45,7 +46,8 @@ CLUSTER_TEST("a storm of faults breaks no invariant") {
   const int seed = numberFromEnvironment("EBB_CHAOS_SEED", 1);
   const int faults = numberFromEnvironment("EBB_CHAOS_FAULTS", 0);
   fmt::print("seed {}\n", seed);
-  Storm storm{*this, static_cast<unsigned>(seed)};
+  const ClaimWatch claims{cluster.client()};
+  Storm storm{*this, static_cast<unsigned>(seed), numberFromEnvironment("EBB_CHAOS_CLAIMS", 0) != 0};
   const KeptLogs logs{*this, storm};
   storm.rage(faults);
   if (storm.checker.violations().empty()) storm.calm();
@@ -53,8 +55,11 @@ CLUSTER_TEST("a storm of faults breaks no invariant") {
   const auto violations = storm.checker.violations();
   fmt::print("{}seed {}: {} violations\n", storm.summary(), seed, violations.size() + unfinished.size());
 
+  fmt::print("{} claims allocated\n", claims.allocations());
+  CHECK(claims.allocatedTwice() == std::set<std::string>{});
   REQUIRE(violations == std::set<std::string>{});
   REQUIRE(unfinished == std::set<std::string>{});
+  EVENTUALLY(claims.leaks() == std::set<std::string>{});
   CHECK(storm.checker.completedJobs() > 0);
   for (const Replica& replica : storm.replicas) {
     EVENTUALLY(replica.ready());

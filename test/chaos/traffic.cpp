@@ -3,6 +3,7 @@
 #include <array>
 
 #include "k8s/calls.h"
+#include "test/fixture/claims.h"
 
 namespace ebb::test {
 namespace {
@@ -37,18 +38,21 @@ const char* const Traffic::settings =
     "interval: 1s\nminRunTime: 2s\ngangTimeout: 5s\nreservationTimeout: 10s\nnodeLostAfter: 1s\n"
     "inference: {holdTime: 500ms, maxHoldTime: 500ms, loadWindow: 1s, coldStart: 1s}\n";
 
-Traffic::Traffic(Scenario& scenario, const Checker& checker, unsigned seed)
-    : scenario_{scenario}, checker_{checker}, random_{seed} {
-  scenario.addNodes(
-      {{.name = "a"}, {.name = "b"}, {.name = "pool-1", .pool = true}, {.name = "pool-2", .pool = true}});
-  scenario.apply(Workload::pod("guest").inference("running").placedOn("pool-2"));
-  scenario.apply(Workload::deployment("chat", 3)
-                     .annotate("role", "inference")
-                     .annotate("min-warm-replicas", "1")
-                     .podSpec("nodeSelector: {kubernetes.io/hostname: pool-1}"));
+Traffic::Traffic(Scenario& scenario, const Checker& checker, unsigned seed, bool claims)
+    : scenario_{scenario}, checker_{checker}, random_{seed}, claims_{claims} {
+  for (const std::string name : {"a", "b", "pool-1", "pool-2"})
+    scenario.addNodes({{.name = name, .pool = name.starts_with("pool"), .dra = claims}});
+  scenario.apply(gpuTemplate);
+  Workload guest = Workload::pod("guest").inference("running");
+  scenario.apply(claims ? claiming(guest).podSpec("nodeSelector: {kubernetes.io/hostname: pool-2}")
+                        : guest.placedOn("pool-2"));
+  scenario.apply(adapted(Workload::deployment("chat", 3)
+                             .annotate("role", "inference")
+                             .annotate("min-warm-replicas", "1")
+                             .podSpec("nodeSelector: {kubernetes.io/hostname: pool-1}")));
   // When inference wakes, the first is suspended, and the others are shrunk.
-  scenario.apply(elastic(Workload::indexedJob("borrower", 2), 2, 3).podSpec(inPool));
-  scenario.apply(elasticJob("endless"));
+  scenario.apply(adapted(elastic(Workload::indexedJob("borrower", 2), 2, 3).podSpec(inPool)));
+  scenario.apply(adapted(elasticJob("endless")));
   // Only this one can use the nodes that are lost, so no job counts a failure for that.
   REQUIRE(addRemoteNode("near"));
   scenario.apply(
@@ -58,6 +62,9 @@ Traffic::Traffic(Scenario& scenario, const Checker& checker, unsigned seed)
           .podSpec("nodeSelector: {remote: 'true'}, tolerations: [{key: remote, operator: Exists}]"));
   scenario.apply(elastic(Workload::statefulSet("set", 1), 1, 3));
 }
+
+/// What is not adapted gets its claims through the class that backs nvidia.com/gpu.
+Workload Traffic::adapted(const Workload& workload) const { return claims_ ? claiming(workload) : workload; }
 
 bool Traffic::apply(const Workload& workload) const {
   return scenario_.cluster.apply(workload.manifest(), "traffic", scenario_.space).has_value();
@@ -97,7 +104,7 @@ void Traffic::submit() {
       std::ignore = k8s::remove(scenario_.cluster.client(), kinds::jobs.path(scenario_.space, name));
   }
   if (jobs.size() < mostJobs)
-    apply(nextJob().annotate("sandbox.ebb.dev/job-seconds", std::to_string(between(2, 5))));
+    apply(adapted(nextJob()).annotate("sandbox.ebb.dev/job-seconds", std::to_string(between(2, 5))));
 }
 
 void Traffic::setState(const std::string& app, const std::string& state) {

@@ -19,7 +19,7 @@ class Traffic {
   static const char* const settings;
 
   /// Adds the nodes and the endless workloads. Both must outlive it.
-  Traffic(Scenario& scenario, const Checker& checker, unsigned seed);
+  Traffic(Scenario& scenario, const Checker& checker, unsigned seed, bool claims);
 
   /// Makes the next change if one is due. The API server may be away.
   void step();
@@ -37,11 +37,13 @@ class Traffic {
   Workload nextJob();
   void submit();
   void setState(const std::string& app, const std::string& state);
+  Workload adapted(const Workload& workload) const;
   bool apply(const Workload& workload) const;
 
   Scenario& scenario_;
   const Checker& checker_;
   std::mt19937 random_;
+  bool claims_;
   Clock::time_point due_;
   int made_ = 0;
   bool barePodOrdered_ = false;

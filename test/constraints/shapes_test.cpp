@@ -107,7 +107,7 @@ TEST_CASE_METHOD(Cycle, "preferences choose among the feasible nodes, and never 
 TEST_CASE_METHOD(
     Cycle,
     "what ebb does not implement, and what is not there yet, leaves the pod waiting with that reason") {
-  CHECK_THAT(place(pod("resourceClaims: [{name: gpu}]")), Contains("Dynamic Resource Allocation"));
+  CHECK_THAT(place(pod("workloadRef: {name: w}")), Contains("workloadRef"));
   CHECK(place(pod("schedulingGates: [{name: kueue.x-k8s.io/admission}]")) ==
         R"(the scheduling gate "kueue.x-k8s.io/admission" is closed)");
   CHECK(place(pod(usesData)) == R"(the volume claim "data" does not exist)");
@@ -255,11 +255,14 @@ TEST_CASE("a node is feasible exactly when kube-scheduler says so") {
   const test::FilterSpy spy;
   const auto plane = test::startControlPlane(test::comparisonOptions(spy));
   if (plane == nullptr) return;
-  const test::Comparison result = test::compareWithKubeScheduler(*plane, spy, 1, 400);
-  CHECK(result.disagreements == std::vector<std::string>{});
-  // Agreement would mean little if nearly every answer were the same.
-  CHECK(
-      (result.nodesFeasible > result.nodesJudged / 10 && result.nodesFeasible < result.nodesJudged * 9 / 10));
+  for (const auto& [subject, cases] :
+       {std::pair{test::Subject::constraints, 400}, {test::Subject::claims, 300}}) {
+    const test::Comparison result = test::compareWithKubeScheduler(*plane, spy, subject, 1, cases);
+    CHECK(result.disagreements == std::vector<std::string>{});
+    // Agreement would mean little if nearly every answer were the same.
+    CHECK((result.nodesFeasible > result.nodesJudged / 10 &&
+           result.nodesFeasible < result.nodesJudged * 9 / 10));
+  }
 }
 
 }  // namespace

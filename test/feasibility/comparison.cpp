@@ -5,13 +5,15 @@
 #include <stdexcept>
 
 #include "controller/cluster/constraints/shapes.h"
+#include "controller/cluster/devices/device_claims.h"
 #include "k8s/calls.h"
 #include "k8s/informer.h"
 #include "k8s/manifest.h"
+#include "optimizer/check/check.h"
 #include "optimizer/forecast/speed/forecaster.h"
 #include "optimizer/planner/board/ledger.h"
 #include "optimizer/planner/planner.h"
-#include "test/feasibility/random_cluster.h"
+#include "test/feasibility/random_claims.h"
 #include "test/fixture/control_plane.h"
 #include "text/strings.h"
 
@@ -27,6 +29,9 @@ constexpr std::array createdKinds{&resources::pods,
                                   &resources::persistentVolumes,
                                   &resources::csiStorageCapacities,
                                   &resources::csiNodes,
+                                  &resources::resourceClaims,
+                                  &resources::resourceSlices,
+                                  &resources::deviceTaintRules,
                                   &resources::nodes};
 
 struct Probe {
@@ -54,6 +59,11 @@ class Judge {
             .csiCapacities =
                 must(k8s::list<k8s::CsiStorageCapacity>(client, resources::csiStorageCapacities))},
         residents_{must(k8s::list<k8s::Pod>(client, resources::pods, {.fieldSelector = "spec.nodeName!="}))} {
+    state_.deviceClasses.replace(must(k8s::list<k8s::DeviceClass>(client, resources::deviceClasses)));
+    state_.resourceClaims.replace(must(k8s::list<k8s::ResourceClaim>(client, resources::resourceClaims)));
+    state_.deviceTaintRules.replace(
+        must(k8s::list<k8s::DeviceTaintRule>(client, resources::deviceTaintRules)));
+    state_.slices.replace(must(k8s::list<k8s::ResourceSlice>(client, resources::resourceSlices)));
   }
 
   std::size_t nodes() const { return objects_.nodes.size(); }
@@ -66,13 +76,33 @@ class Judge {
       written = k8s::PodTemplate::read(pod);
       hasOverhead = static_cast<bool>(pod["spec"]["runtimeClassName"]);
     }));
-    controller::PlacementObjects objects = objects_;
-    objects.specs = {probe.pod.spec.get(), written.spec.get()};
-    for (const auto& pod : residents_) objects.specs.push_back(pod->spec.get());
-    compiler_.begin(std::move(objects));
     optimizer::Snapshot snapshot;
-    const auto asPod = compiler_.shapeOfPod(probe.pod);
-    const auto asTemplate = compiler_.shapeOfTemplate(probe.pod.meta.ns, written);
+    const auto asPod = compile(probe.pod, nullptr, snapshot);
+    if (const NodeSet found = feasibleNodes(snapshot, asPod); found != probe.feasible)
+      return "ebb finds " + listed(found);
+    optimizer::Snapshot other;
+    const auto asTemplate = compile(probe.pod, &written, other);
+    // A template shows neither its runtime class's overhead nor that a claim will be missing.
+    if (const NodeSet found = feasibleNodes(other, asTemplate);
+        !hasOverhead && snapshot.shapes[asPod].blocked.empty() && found != probe.feasible) {
+      return "for the template ebb finds " + listed(found);
+    }
+    return planDifference(std::move(snapshot), asPod, probe.feasible);
+  }
+
+ private:
+  /// The shape of the pod, or of its template if that is given.
+  optimizer::ShapeId compile(const k8s::Pod& probe, const k8s::PodTemplate* written,
+                             optimizer::Snapshot& snapshot) {
+    controller::PlacementObjects objects = objects_;
+    objects.specs = {written != nullptr ? written->spec.get() : probe.spec.get()};
+    for (const auto& pod : residents_) objects.specs.push_back(pod->spec.get());
+    state_.pods.replace(residents_);
+    state_.pods.upsert(std::make_shared<const k8s::Pod>(probe));
+    compiler_.devices().begin(state_, {}, objects_.nodes, {}, false);
+    compiler_.begin(std::move(objects));
+    const auto shape =
+        written != nullptr ? compiler_.shapeOfTemplate(probe.meta.ns, *written) : compiler_.shapeOfPod(probe);
     for (const auto& pod : residents_) {
       const auto node =
           std::ranges::find(objects_.nodes, pod->nodeName, [](const auto& each) { return each->meta.name; });
@@ -81,18 +111,12 @@ class Judge {
                                     .terminating = pod->terminating()});
     }
     compiler_.finish(snapshot);
-
-    if (const NodeSet found = feasibleNodes(snapshot, asPod); found != probe.feasible)
-      return "ebb finds " + listed(found);
-    // A template shows neither its runtime class's overhead nor that a claim will be missing.
-    if (const NodeSet found = feasibleNodes(snapshot, asTemplate);
-        !hasOverhead && snapshot.shapes[asPod].blocked.empty() && found != probe.feasible) {
-      return "for the template ebb finds " + listed(found);
-    }
-    return planDifference(std::move(snapshot), asPod, probe.feasible);
+    for (std::size_t i = 0; i < residents_.size(); ++i)
+      compiler_.devices().pin(snapshot, snapshot.residents[i].shape, snapshot.residents[i].node,
+                              *residents_[i]);
+    return shape;
   }
 
- private:
   static NodeSet feasibleNodes(const optimizer::Snapshot& snapshot, optimizer::ShapeId shape) {
     optimizer::Ledger ledger{snapshot, optimizer::Protection::node};
     for (const optimizer::Resident& resident : snapshot.residents) {
@@ -110,7 +134,9 @@ class Judge {
                                     const NodeSet& feasible) {
     const optimizer::Task task{.replicas = {{.pod = "probe", .shape = shape}}, .shape = shape};
     snapshot.jobs.add({.name = "probe", .gang = false, .tasks = {task}, .forecast = optimizer::forecast({})});
-    const optimizer::Plan plan = optimizer::makePlan(snapshot, {});
+    optimizer::Plan plan = optimizer::makePlan(snapshot, {});
+    if (const auto violations = optimizer::dropUnsafeActions(snapshot, {}, plan); !violations.empty())
+      return "the check refuses " + violations.front().message;
     if (!plan.actions.empty()) {
       const std::string& node = snapshot.nodes[plan.actions.front().node].name;
       return feasible.contains(node) ? "" : "ebb binds it to " + node;
@@ -124,18 +150,22 @@ class Judge {
   controller::ShapeCompiler& compiler_;
   controller::PlacementObjects objects_;
   std::vector<std::shared_ptr<const k8s::Pod>> residents_;
+  controller::ClusterState state_;
 };
 
 class Experiment {
  public:
-  Experiment(const sandbox::ControlPlane& plane, const FilterSpy& spy)
-      : client_{must(k8s::loadClusterConfig({.kubeconfig = plane.kubeconfig()}))}, spy_{spy} {
-    for (const auto& manifest : must(k8s::parseManifests(randomClusterBase(), "base")))
+  Experiment(const sandbox::ControlPlane& plane, const FilterSpy& spy, Subject subject)
+      : client_{must(k8s::loadClusterConfig({.kubeconfig = plane.kubeconfig()}))},
+        spy_{spy},
+        claims_{subject == Subject::claims} {
+    for (const auto& manifest :
+         must(k8s::parseManifests(claims_ ? randomClaimsBase() : randomClusterBase(), "base")))
       must(k8s::apply(client_, manifest.object, "test"));
   }
 
   void run(unsigned seed, int cases, Comparison& result) {
-    const RandomCluster cluster = randomCluster(seed, cases);
+    const RandomCluster cluster = claims_ ? randomClaims(seed, cases) : randomCluster(seed, cases);
     build(cluster);
     Judge judge{client_, compiler_};
     std::vector<Probe> probes;
@@ -173,11 +203,16 @@ class Experiment {
   }
 
   void build(const RandomCluster& cluster) const {
-    for (const std::string& yaml : cluster.objects) {
+    k8s::ObjectMeta last;
+    for (std::string yaml : cluster.objects) {
+      const std::string mark = "UID-OF-" + last.name;
+      if (const std::size_t at = yaml.find(mark); at != yaml.npos) yaml.replace(at, mark.size(), last.uid);
       const k8s::RawObject object = parse(yaml).object;
       const k8s::Resource& resource = **std::ranges::find(createdKinds, object.kind, &k8s::Resource::kind);
       const std::string path = resource.path(object.meta.ns, object.meta.name);
-      must(k8s::create(client_, resource.path(object.meta.ns), object.json));
+      last = must(k8s::parseObject<k8s::RawObject>(
+                      must(k8s::create(client_, resource.path(object.meta.ns), object.json))))
+                 .meta;
       if (const std::string_view status = k8s::splitJson(object.json)["status"];
           !status.empty() && object.kind != "Node") {
         must(k8s::patch(client_, path + "/status", k8s::PatchType::merge,
@@ -215,23 +250,26 @@ class Experiment {
 
   k8s::Client client_;
   const FilterSpy& spy_;
+  bool claims_;
   controller::ShapeCompiler compiler_{"nvidia.com/gpu"};
 };
 
 }  // namespace
 
 sandbox::ControlPlaneOptions comparisonOptions(const FilterSpy& spy) {
-  return {.controllers = {},
-          .scheduler = true,
-          .schedulerConfiguration = spy.schedulerConfiguration(),
-          .apiServerFlags = {"--disable-admission-plugins=StorageObjectInUseProtection",
-                             "--delete-collection-workers=8"}};
+  return {
+      .controllers = {},
+      .scheduler = true,
+      .schedulerConfiguration = spy.schedulerConfiguration(),
+      .apiServerFlags = {"--disable-admission-plugins=StorageObjectInUseProtection",
+                         "--delete-collection-workers=8", "--runtime-config=resource.k8s.io/v1alpha3=true"},
+      .featureGates = "DRADeviceTaints=true,DRAPartitionableDevices=true,DRAExtendedResource=true"};
 }
 
-Comparison compareWithKubeScheduler(const sandbox::ControlPlane& plane, const FilterSpy& spy,
+Comparison compareWithKubeScheduler(const sandbox::ControlPlane& plane, const FilterSpy& spy, Subject subject,
                                     unsigned firstSeed, int cases,
                                     const std::function<void(const Comparison&)>& progress) {
-  Experiment experiment{plane, spy};
+  Experiment experiment{plane, spy, subject};
   Comparison result;
   // Setting up a cluster costs as much as many cases, but a short run needs variety more than speed.
   const int probesPerCluster = std::clamp(cases / 200, 25, 50);

@@ -20,13 +20,16 @@ struct Comparison {
   std::vector<std::string> disagreements;
 };
 
+/// What the random clusters and pods vary in.
+enum class Subject { constraints, claims };
+
 /// For a control plane of the comparison's own.
 sandbox::ControlPlaneOptions comparisonOptions(const FilterSpy& spy);
 
 /// Gives kube-scheduler and ebb the same random clusters and pods, and compares the set of feasible nodes for
 /// each pod. ebb judges the pod as the API server stored it, and again as a template; and its planner must
-/// bind it to one of those nodes. Throws if the control plane fails.
-Comparison compareWithKubeScheduler(const sandbox::ControlPlane& plane, const FilterSpy& spy,
+/// bind it to one of those nodes, with devices that pass the check. Throws if the control plane fails.
+Comparison compareWithKubeScheduler(const sandbox::ControlPlane& plane, const FilterSpy& spy, Subject subject,
                                     unsigned firstSeed, int cases,
                                     const std::function<void(const Comparison&)>& progress = {});
 

@@ -18,6 +18,10 @@ spec:
         apiVersions: [v1]
         operations: [UPDATE]
         resources: [pods, pods/status, persistentvolumeclaims, persistentvolumes]
+      - apiGroups: [resource.k8s.io]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [resourceclaims, resourceclaims/status]
       {{- range .ebb.kinds }}
       {{- if .changes }}
       - {apiGroups: [{{ quote .group }}], apiVersions: ["*"], operations: [UPDATE], resources: [{{ quote .resource }}]}
@@ -65,12 +69,14 @@ spec:
         request.operation == "CREATE" ||
         variables.new.metadata[?"finalizers"].orValue([]) == variables.old.metadata[?"finalizers"].orValue([]) ||
         variables.resource == "/pods" && variables.new.metadata[?"finalizers"].orValue([]) ==
-        variables.old.metadata[?"finalizers"].orValue([]).filter(f, f != "batch.kubernetes.io/job-tracking")
+        variables.old.metadata[?"finalizers"].orValue([]).filter(f, f != "batch.kubernetes.io/job-tracking") ||
+        variables.resource == "resource.k8s.io/resourceclaims" && variables.old.metadata[?"finalizers"].orValue([]) ==
+        variables.new.metadata[?"finalizers"].orValue([]).filter(f, f != "resource.kubernetes.io/delete-protection")
     - message: ebb may change only a pod's scheduling conditions and its nominated node
       reason: Forbidden
       expression: >-
         variables.resource != "/pods" || request.operation == "CREATE" ||
-        {{- include "ebb.sameExcept" (set $both "paths" (list "metadata" "status.conditions" "status.nominatedNodeName")) | nindent 8 }}
+        {{- include "ebb.sameExcept" (set $both "paths" (list "metadata" "status.conditions" "status.nominatedNodeName" "status.extendedResourceClaimStatus")) | nindent 8 }}
         && variables.new.status[?"conditions"].orValue([]).filter(c, !(c.type in ["PodScheduled", "DisruptionTarget"]))
         == variables.old.status[?"conditions"].orValue([]).filter(c, !(c.type in ["PodScheduled", "DisruptionTarget"]))
     - message: ebb may only choose a node for a claim

@@ -24,6 +24,9 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
+    verbs: [list, watch]
   # To see what must not be disturbed or resized.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
@@ -33,7 +36,7 @@ rules:
     verbs: [list, watch]
   {{- include "ebb.ownerRules" . | nindent 2 }}
   # To know how large a gang is.
-  - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
+  - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups]
     verbs: [list, watch]
   # To share the cluster between teams.
@@ -60,6 +63,13 @@ rules:
   # To give a claim that waits for its first pod a node, or a volume that is there.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [patch]
+  # To allocate devices, and to make the claim for an extended resource that a DeviceClass backs.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [create, patch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/status, resourceclaims/binding]
     verbs: [patch]
   # With no election, to keep still while another ebb leads.
   - apiGroups: [coordination.k8s.io]

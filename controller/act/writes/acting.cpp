@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "controller/act/writes/claim_writes.h"
 #include "controller/cluster/survey/admission.h"
 #include "controller/cluster/survey/resize_check.h"
 #include "controller/cluster/survey/size_range.h"
@@ -68,7 +69,7 @@ class JobWrites {
   }
 
   Stages stages(const ExtenderSettings& extender, ShapeCompiler& shapes) {
-    Stages stages(4);
+    Stages stages(6);
     for (const PodAnnotation& mark : decision_.annotations) {
       if (mark.before == id_) stages[0].push_back(writes_.annotate(mark.pod, {{mark.key, mark.value}}));
     }
@@ -85,7 +86,10 @@ class JobWrites {
           podOf(action), actionEvent("evict", referenceTo(*podOf(action)), "Evicted", "evicted")));
     }
     awaitVolumes(shapes, binds, stages[2]);
+    ClaimWrites claims{shapes.devices(), writes_};
+    awaitClaims(claims, binds, stages[2]);
     if (binds.empty()) return stages;
+    claims.allocate(stages[3], stages[4]);
     // A refusal halfway through would leave a part of the gang bound, so the server is asked first.
     const auto inMinimum = [&](const Action& action) { return action.replica < job_.tasks[action.task].min; };
     const bool rehearses = job_.gang && std::ranges::count_if(binds, inMinimum) > 1;
@@ -93,8 +97,8 @@ class JobWrites {
     for (const Action& action : binds) {
       if (rehearses && inMinimum(action))
         stages[2].push_back(writes_.rehearseBinding(podOf(action), nodeOf(action)));
-      stages[3].push_back(writes_.bind(podOf(action), nodeOf(action), shape));
-      if (job_.role == Role::training) stages[3].back().wanted = writes_.whileUnprotected(nodeOf(action));
+      stages[5].push_back(writes_.bind(podOf(action), nodeOf(action), shape));
+      if (job_.role == Role::training) stages[5].back().wanted = writes_.whileUnprotected(nodeOf(action));
     }
     return stages;
   }
@@ -136,6 +140,14 @@ class JobWrites {
       }
       return true;
     });
+    if (waiting > 0 && job_.gang) binds.clear();
+  }
+
+  void awaitClaims(ClaimWrites& claims, std::vector<Action>& binds, std::vector<Write>& stage) const {
+    const std::size_t waiting = std::erase_if(binds, [&](const Action& action) {
+      return !claims.add(podOf(action), nodeOf(action), action.devices);
+    });
+    claims.create(stage);
     if (waiting > 0 && job_.gang) binds.clear();
   }
 
@@ -306,6 +318,7 @@ void act(const Decision& decision, const Settings& settings, ShapeCompiler& shap
         !settings.extender.serves(refused->spec->schedulerName))
       sender.send({{writes.recheckBinding(refused, survey.nodes.front()->meta.name)}}, Sender::Lane::actions);
   }
+  giveBackClaims(shapes.devices(), survey.snapshot.now, writes, sender);
   for (const OwnerPointer& owner : survey.idleOwners) {
     if (!writes.mayReport(*owner, survey.snapshot.now)) continue;
     sender.send({{writes.changeOwner(owner, upkeepOf(*owner, Record::of(*owner), survey.snapshot.now), {})}},

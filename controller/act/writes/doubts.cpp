@@ -22,7 +22,7 @@ std::optional<Doubts::Clock::time_point> Doubts::review(Watches& watches) {
   while (!waiting_.empty() && waiting_.begin()->first <= Clock::now())
     due_.push_back(std::move(waiting_.extract(waiting_.begin()).mapped()));
   if (due_.empty()) return waiting_.empty() ? std::nullopt : std::optional{waiting_.begin()->first};
-  watches.catchUpOnPods([this] {
+  watches.catchUpOnPodsAndClaims([this] {
     for (const Doubt& doubt : std::exchange(due_, {})) doubt.forget();
   });
   return std::nullopt;

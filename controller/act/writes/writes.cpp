@@ -10,6 +10,7 @@
 #include "controller/logging/log.h"
 #include "k8s/calls.h"
 #include "k8s/clock.h"
+#include "k8s/dra/objects.h"
 #include "k8s/json_writer.h"
 
 namespace ebb::controller {
@@ -57,6 +58,13 @@ k8s::Request conditionPatch(const k8s::ObjectMeta& pod, const Json& precondition
           strategicPatch};
 }
 
+std::string claimKey(const k8s::ResourceClaim& claim) { return "ResourceClaim/" + claim.meta.uid; }
+
+k8s::Request claimPatch(const k8s::ResourceClaim& claim, std::string_view subresource, const Json& patch) {
+  return {"PATCH", k8s::resources::resourceClaims.path(claim.meta.ns, claim.meta.name, subresource),
+          k8s::dump(patch), strategicPatch};
+}
+
 k8s::PodIdentity identityOf(const k8s::Pod& pod) { return {pod.meta.ns, pod.meta.name, pod.meta.uid}; }
 
 }  // namespace
@@ -99,7 +107,7 @@ Write Writes::track(Store<T>& store, const k8s::ObjectMeta& meta, k8s::Request r
 }
 
 void Writes::succeed(const WriteInfo& info) {
-  memory_.writeFailures.erase(info.key);
+  if (!info.partial) memory_.writeFailures.erase(info.key);
   for (const ActionEvent& actionEvent : info.actionEvents) {
     const k8s::Event& event = actionEvent.event;
     if (!actionEvent.type.empty()) {
@@ -248,6 +256,75 @@ Write Writes::prepareVolume(const PodPointer& pod, VolumePatch patch) {
   return {{"PATCH", std::move(patch.path), std::move(patch.json), mergePatch}, false, untracked(info)};
 }
 
+Write Writes::createClaim(const PodPointer& pod, std::string json) {
+  const WriteInfo info{Memory::podKey(pod->meta.uid), "make a claim for " + pod->meta.key()};
+  memory_.writeFailures[info.key].until = Time{k8s::smoothNow()} + Seconds{0.2};
+  return {
+      {"POST", k8s::resources::resourceClaims.path(pod->meta.ns), std::move(json)}, false, untracked(info)};
+}
+
+Write Writes::nameExtendedClaim(const k8s::Pod& pod, const std::string& status) {
+  const Json patch{{"metadata", {{"uid", pod.meta.uid}}},
+                   {"status", {{"extendedResourceClaimStatus", Json::parse(status)}}}};
+  return {{"PATCH", k8s::resources::pods.path(pod.meta.ns, pod.meta.name, "status"), k8s::dump(patch),
+           mergePatch},
+          true,
+          untracked({Memory::podKey(pod.meta.uid), "name the claim of " + pod.meta.key()})};
+}
+
+Write Writes::protectClaim(const k8s::ResourceClaim& claim, const k8s::Pod& pod) {
+  const Json metadata{{"resourceVersion", claim.meta.resourceVersion},
+                      {"finalizers", Json::array({std::string{k8s::claimFinalizer}})}};
+  return {claimPatch(claim, "", {{"metadata", metadata}}), false,
+          untracked({Memory::podKey(pod.meta.uid), "allocate the claim " + claim.meta.key()})};
+}
+
+Write Writes::reserveClaim(const k8s::ResourceClaim& claim, const std::string& allocation,
+                           const std::vector<PodPointer>& pods, bool protecting) {
+  // The server refuses to change an allocation, or to add one to a claim that is being deleted.
+  Json patch{{"metadata", {{"uid", claim.meta.uid}}}};
+  if (!protecting) patch["metadata"]["resourceVersion"] = claim.meta.resourceVersion;
+  if (!allocation.empty()) patch["status"]["allocation"] = Json::parse(allocation);
+  std::vector<k8s::ResourceClaim::User> users;
+  for (const PodPointer& pod : pods) {
+    users.push_back({pod->meta.name, pod->meta.uid});
+    patch["status"]["reservedFor"].push_back(
+        {{"resource", "pods"}, {"name", pod->meta.name}, {"uid", pod->meta.uid}});
+  }
+  const auto allocated =
+      allocation.empty() ? *claim.allocation : *k8s::parseObject<k8s::Allocation>(allocation);
+  return track(
+      state_.resourceClaims, claim.meta, claimPatch(claim, "status", patch),
+      {Memory::podKey(pods.front()->meta.uid), "allocate the claim " + claim.meta.key(), {}, true, true},
+      [allocated, users](k8s::ResourceClaim& view) {
+        view.hasFinalizer = view.hasFinalizer || !view.allocation;
+        if (!view.allocation) view.allocation = allocated;
+        for (const auto& user : users) {
+          if (std::ranges::count(view.reservedFor, user.uid, &k8s::ResourceClaim::User::uid) == 0)
+            view.reservedFor.push_back(user);
+        }
+      });
+}
+
+Write Writes::confirmUnchanged(const k8s::Pod& pod, const k8s::ResourceClaim& claim) {
+  const Json patch{{"metadata", {{"resourceVersion", pod.meta.resourceVersion}}}};
+  return {{"PATCH", k8s::resources::pods.path(pod.meta.ns, pod.meta.name, "status"), k8s::dump(patch),
+           mergePatch},
+          true,
+          untracked({claimKey(claim), "give back the claim " + claim.meta.key()})};
+}
+
+Write Writes::giveBackClaim(const k8s::ResourceClaim& claim, const std::vector<PodPointer>& pods,
+                            bool deallocates) {
+  Json status;
+  for (const PodPointer& pod : pods)
+    status["reservedFor"].push_back({{"$patch", "delete"}, {"uid", pod->meta.uid}});
+  if (deallocates) status = {{"reservedFor", nullptr}, {"allocation", nullptr}, {"devices", nullptr}};
+  const Json patch{{"metadata", {{"resourceVersion", claim.meta.resourceVersion}}}, {"status", status}};
+  return track(state_.resourceClaims, claim.meta, claimPatch(claim, "status", patch),
+               {claimKey(claim), "give back the claim " + claim.meta.key()}, [](k8s::ResourceClaim&) {});
+}
+
 Write Writes::annotate(const PodPointer& pod, const AnnotationChanges& annotations) {
   const k8s::ObjectMeta& meta = pod->meta;
   return track(state_.pods, meta,
@@ -293,6 +370,11 @@ bool Writes::mayAct(const Owner& owner, Time now) const {
 
 bool Writes::mayAct(const k8s::Pod& pod, Time now) const {
   return memory_.writeFailures.empty() || memory_.writeFailure(Memory::podKey(pod.meta.uid), now) == nullptr;
+}
+
+bool Writes::mayAct(const k8s::ResourceClaim& claim, Time now) const {
+  return !state_.resourceClaims.isAssumed(claim.meta.key()) &&
+         memory_.writeFailure(claimKey(claim), now) == nullptr;
 }
 
 bool Writes::mayReport(const Owner& owner, Time now) const {

@@ -43,6 +43,19 @@ class Writes {
   Write markDisrupted(const PodPointer& pod, const Owner& owner);
   /// The pod is left alone until the patch has had time to come back.
   Write prepareVolume(const PodPointer& pod, VolumePatch patch);
+  /// For the pod's extended resources. The pod is left alone until the claim has had time to come back.
+  Write createClaim(const PodPointer& pod, std::string json);
+  Write nameExtendedClaim(const k8s::Pod& pod, const std::string& status);
+  /// Adds the finalizer, unless the claim has changed.
+  Write protectClaim(const k8s::ResourceClaim& claim, const k8s::Pod& pod);
+  /// Allocates it too, unless `allocation` is empty. Its version is a precondition, unless it is
+  /// `protecting`.
+  Write reserveClaim(const k8s::ResourceClaim& claim, const std::string& allocation,
+                     const std::vector<PodPointer>& pods, bool protecting);
+  /// Changes nothing, and fails if the pod has changed. A failure is the claim's.
+  Write confirmUnchanged(const k8s::Pod& pod, const k8s::ResourceClaim& claim);
+  /// Its devices count as allocated until the watch shows that they are not.
+  Write giveBackClaim(const k8s::ResourceClaim& claim, const std::vector<PodPointer>& pods, bool deallocates);
   Write annotate(const PodPointer& pod, const AnnotationChanges& annotations);
   Write annotate(const OwnerPointer& owner, const AnnotationChanges& annotations);
   /// Sets the PodScheduled condition, unless the pod has changed, and then sends it as an Event.
@@ -56,6 +69,7 @@ class Writes {
   /// Whether the object's last write has come back, and no back-off asks to wait.
   bool mayAct(const Owner& owner, Time now) const;
   bool mayAct(const k8s::Pod& pod, Time now) const;
+  bool mayAct(const k8s::ResourceClaim& claim, Time now) const;
   bool mayReport(const Owner& owner, Time now) const;
   bool mayReport(const k8s::Pod& pod, Time now) const;
   bool mayReport(const TeamObject& team, Time now) const;
@@ -75,6 +89,8 @@ class Writes {
     std::vector<ActionEvent> actionEvents;
     /// With no clear answer it may have been made, so it stays assumed for a while.
     bool doubtful = false;
+    /// More must succeed before the back-off ends.
+    bool partial = false;
   };
 
   template <typename T>

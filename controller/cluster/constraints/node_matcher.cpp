@@ -17,7 +17,8 @@ constexpr int softTaintPenalty = 150;
 /// Heartbeats and changes of capacity leave every answer as it was.
 bool matchesAlike(const k8s::Node& a, const k8s::Node& b) {
   return &a == &b || (a.meta.name == b.meta.name && a.meta.labels == b.meta.labels && a.taints == b.taints &&
-                      a.unschedulable == b.unschedulable && a.ready == b.ready);
+                      a.unschedulable == b.unschedulable && a.ready == b.ready &&
+                      a.declaredFeatures == b.declaredFeatures);
 }
 
 const k8s::Taint* untoleratedTaint(const NodeFilter& filter, const k8s::Node& node) {
@@ -54,6 +55,10 @@ std::string refusalOf(const RuleQuery& query, const k8s::Node& node) {
     return "with the untolerated taint " + taint->key;
   if (const std::string_view reason = mismatch(query.filter, node); !reason.empty())
     return std::string{reason};
+  for (const std::string& feature : query.features) {
+    if (std::ranges::count(node.declaredFeatures, feature) == 0)
+      return "not declaring the feature " + feature;
+  }
   for (const VolumeReach& volume : query.volumes) {
     if (!reaches(volume, node)) return volume.reason;
   }

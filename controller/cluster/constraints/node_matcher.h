@@ -19,7 +19,7 @@ struct NodeFilter {
   auto operator<=>(const NodeFilter&) const = default;
 };
 
-/// The nodes from which a volume can be used.
+/// The nodes from which a volume, or an allocated claim, can be used.
 struct VolumeReach {
   /// A selector, or sorted names.
   std::variant<k8s::NodeSelector, std::vector<std::string>> nodes;
@@ -32,6 +32,8 @@ struct RuleQuery {
   NodeFilter filter;
   std::vector<k8s::PreferredNodes> preferred;
   std::vector<VolumeReach> volumes;
+  /// What the node must declare.
+  std::vector<std::string> features;
 
   auto operator<=>(const RuleQuery&) const = default;
 };

@@ -7,6 +7,7 @@
 #include "controller/cluster/constraints/gpu_parts.h"
 #include "controller/cluster/constraints/neighbours.h"
 #include "controller/cluster/constraints/volumes.h"
+#include "controller/cluster/devices/device_claims.h"
 #include "text/strings.h"
 
 namespace ebb::controller {
@@ -50,7 +51,8 @@ class Representatives {
     static auto fields(const k8s::PodSpec& spec) {
       return std::tie(spec.requests, spec.nodeSelector, spec.tolerations, spec.requiredNodes,
                       spec.preferredNodes, spec.podAffinity, spec.podAntiAffinity, spec.topologySpread,
-                      spec.hostPorts, spec.inlineDisks, spec.schedulingGates, spec.resourceClaims);
+                      spec.hostPorts, spec.inlineDisks, spec.schedulingGates, spec.nodeFeatures,
+                      spec.unsupportedField);
     }
     bool operator()(const Spec& a, const Spec& b) const { return fields(*a) < fields(*b); }
   };
@@ -68,11 +70,8 @@ class Representatives {
 std::string obstacleIn(const k8s::PodSpec& spec) {
   if (!spec.schedulingGates.empty())
     return fmt::format("the scheduling gate {} is closed", text::quote(spec.schedulingGates.front()));
-  if (!spec.resourceClaims.empty()) {
-    return fmt::format(
-        "the resource claim {} needs Dynamic Resource Allocation, which ebb does not implement",
-        text::quote(spec.resourceClaims.front().name));
-  }
+  if (!spec.unsupportedField.empty())
+    return fmt::format("it has {}, which ebb does not implement", spec.unsupportedField);
   return {};
 }
 
@@ -86,6 +85,7 @@ struct ShapeCompiler::State {
   std::string gpuResource;
   NodeMatcher nodes;
   Representatives representatives;
+  DeviceClaims devices;
 
   Volumes volumes{PlacementObjects{}};
   std::vector<std::shared_ptr<const k8s::Namespace>> namespaces;
@@ -94,6 +94,8 @@ struct ShapeCompiler::State {
   std::set<VolumeNeeds> volumeNeeds;
   std::unordered_map<std::string, ShapeId> ids;
   std::vector<AlikePods> groups;
+  /// One for each group, or null.
+  std::vector<const DeviceDemand*> demands;
   optimizer::Table<ShapeId, optimizer::Shape> shapes;
 
   // Kept between calls, so that a known shape costs no allocation.
@@ -101,13 +103,14 @@ struct ShapeCompiler::State {
   std::vector<k8s::StringMap::Entry> labels;
 
   ShapeId shapeOf(const Spec& written, const std::string& ns, const k8s::ObjectMeta& meta, VolumeNeeds needs,
-                  bool placeable) {
+                  const DeviceDemand* demand, bool placeable) {
     const k8s::PodSpec* spec = representatives.of(written);
     const VolumeNeeds* sharedNeeds = &*volumeNeeds.insert(std::move(needs)).first;
     const bool admitted = !meta.uid.empty();
     key.assign(1, placeable ? 'p' : 'r');
     appendBytes(key, spec);
     appendBytes(key, sharedNeeds);
+    appendBytes(key, demand);
     labels.clear();
     if (anySelectsPods) {
       key.append(1, admitted ? 'a' : 't').append(ns);
@@ -121,12 +124,18 @@ struct ShapeCompiler::State {
 
     optimizer::Shape shape;
     if (placeable) {
-      shape.nodes = nodes.rule({{spec->nodeSelector, spec->requiredNodes, spec->tolerations},
-                                spec->preferredNodes,
-                                sharedNeeds->reach});
+      RuleQuery query{{spec->nodeSelector, spec->requiredNodes, spec->tolerations},
+                      spec->preferredNodes,
+                      sharedNeeds->reach,
+                      spec->nodeFeatures};
+      for (std::size_t i = 0; demand != nullptr && i < demand->confinements.size(); ++i)
+        query.volumes.push_back({demand->confinements[i], "out of reach of a claim's devices"});
+      shape.nodes = nodes.rule(std::move(query));
       shape.blocked = obstacleIn(*spec);
       if (shape.blocked.empty()) shape.blocked = sharedNeeds->blocked;
+      if (demand != nullptr) devices.confine(shape, *demand);
     }
+    demands.push_back(demand);
     groups.push_back({spec, ns, k8s::StringMap{labels}, sharedNeeds, placeable, admitted});
     return ids[key] = shapes.add(std::move(shape));
   }
@@ -172,6 +181,7 @@ void ShapeCompiler::begin(PlacementObjects objects) {
   State& state = *state_;
   state.ids.clear();
   state.groups.clear();
+  state.demands.clear();
   state.shapes = {};
   state.volumeNeeds.clear();
   state.representatives.sweep();
@@ -188,18 +198,23 @@ void ShapeCompiler::begin(PlacementObjects objects) {
 }
 
 ShapeId ShapeCompiler::shapeOfPod(const k8s::Pod& pod) {
-  return state_->shapeOf(pod.spec, pod.meta.ns, pod.meta, state_->volumes.needsOfPod(pod), true);
+  return state_->shapeOf(pod.spec, pod.meta.ns, pod.meta, state_->volumes.needsOfPod(pod),
+                         state_->devices.demandOfPod(pod), true);
 }
 
 ShapeId ShapeCompiler::shapeOfTemplate(const std::string& space, const k8s::PodTemplate& podTemplate,
                                        const k8s::Pod* sibling, const std::vector<std::string>& ownClaims) {
   VolumeNeeds needs = state_->volumes.needsOfTemplate(space, *podTemplate.spec, ownClaims);
-  if (sibling != nullptr) return state_->shapeOf(sibling->spec, space, sibling->meta, std::move(needs), true);
-  return state_->shapeOf(podTemplate.spec, space, podTemplate.meta, std::move(needs), true);
+  const DeviceDemand* demand =
+      state_->devices.demandOfTemplate(space, sibling != nullptr ? *sibling->spec : *podTemplate.spec);
+  if (sibling != nullptr)
+    return state_->shapeOf(sibling->spec, space, sibling->meta, std::move(needs), demand, true);
+  return state_->shapeOf(podTemplate.spec, space, podTemplate.meta, std::move(needs), demand, true);
 }
 
 ShapeId ShapeCompiler::shapeOfResident(const k8s::Pod& pod) {
-  return state_->shapeOf(pod.spec, pod.meta.ns, pod.meta, state_->volumes.needsOfResident(pod), false);
+  return state_->shapeOf(pod.spec, pod.meta.ns, pod.meta, state_->volumes.needsOfResident(pod),
+                         state_->devices.demandOfResident(pod), false);
 }
 
 void ShapeCompiler::finish(optimizer::Snapshot& snapshot) {
@@ -215,6 +230,7 @@ void ShapeCompiler::finish(optimizer::Snapshot& snapshot) {
     snapshot.shapes[id].request = state.resourcesOf(group.spec->requests, snapshot.otherResources, attached);
     snapshot.shapes[id].request.pods = 1;
     snapshot.shapes[id].partOfGpu = hasPartOfGpu(group.spec->requests, state.gpuResource);
+    if (const DeviceDemand* demand = state.demands[id.value]) demand->addTo(snapshot.shapes[id]);
   }
 
   optimizer::NodeId id;
@@ -231,7 +247,11 @@ void ShapeCompiler::finish(optimizer::Snapshot& snapshot) {
 
   snapshot.terms = {};
   compileNeighbours(state.groups, state.namespaces, state.nodes, snapshot);
+  state.devices.finish(snapshot);
 }
+
+DeviceClaims& ShapeCompiler::devices() { return state_->devices; }
+const DeviceClaims& ShapeCompiler::devices() const { return state_->devices; }
 
 std::vector<std::shared_ptr<const k8s::PersistentVolumeClaim>> ShapeCompiler::claimsToProvision(
     const k8s::Pod& pod) const {

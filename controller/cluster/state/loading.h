@@ -6,6 +6,7 @@
 #include "controller/cluster/state/cluster_state.h"
 #include "controller/cluster/state/trimming.h"
 #include "controller/settings/settings.h"
+#include "k8s/dra/objects.h"
 
 namespace ebb::controller {
 
@@ -38,6 +39,12 @@ void forEachKind(ClusterState& state, const Settings& settings, const Visit& vis
   asItIs(kinds::csiNodes, state.csiNodes);
   asItIs(kinds::csiDrivers, state.csiDrivers);
   asItIs(kinds::csiStorageCapacities, state.csiCapacities);
+  asItIs(kinds::deviceClasses, state.deviceClasses);
+  asItIs(kinds::deviceTaintRules, state.deviceTaintRules);
+  asItIs(kinds::resourceClaims, state.resourceClaims);
+  asItIs(kinds::resourceClaimTemplates, state.claimTemplates);
+  asItIs(kinds::resourceSlices, state.slices);
+  asItIs(schedulingGroups, state.schedulingGroups);
   asItIs(coschedulingGroups, state.coschedulingGroups);
   asItIs(volcanoGroups, state.volcanoGroups);
   asItIs(teamResource, state.teams);

@@ -48,6 +48,10 @@ void trimTerms(std::vector<k8s::PodAffinityTerm>& terms, std::size_t& hash) {
   });
 }
 
+bool mayWantGpus(const k8s::PodSpec& spec, const Settings& settings) {
+  return k8s::amountIn(spec.requests, settings.gpuResource) > 0 || !spec.resourceClaims.empty();
+}
+
 /// Where a waiting pod may go. One whose rules are too long to keep may go nowhere.
 void keepRules(const k8s::PodSpec& spec, k8s::PodSpec& kept) {
   std::size_t bytes = 0;
@@ -74,6 +78,8 @@ void keepRules(const k8s::PodSpec& spec, k8s::PodSpec& kept) {
   kept.tolerations = spec.tolerations;
   kept.requiredNodes = spec.requiredNodes;
   kept.podAffinity.required = spec.podAffinity.required;
+  kept.extendedRequests = spec.extendedRequests;
+  kept.nodeFeatures = spec.nodeFeatures;
 }
 
 }  // namespace
@@ -91,8 +97,7 @@ void trim(k8s::ObjectMeta& meta) {
 bool isOutsider(const k8s::Pod& pod, const Settings& settings) {
   const auto& told = pod.status.scheduled;
   return pod.nodeName.empty() && told && told->reason == "Unschedulable" && !pod.terminating() &&
-         !pod.finished() && !settings.schedules(*pod.spec) &&
-         k8s::amountIn(pod.spec->requests, settings.gpuResource) > 0;
+         !pod.finished() && !settings.schedules(*pod.spec) && mayWantGpus(*pod.spec, settings);
 }
 
 void trimForeign(const Settings& settings, k8s::Shared<k8s::PodSpec>& spec, bool waits) {
@@ -110,7 +115,7 @@ void trimForeign(const Settings& settings, k8s::Shared<k8s::PodSpec>& spec, bool
                     .volumeClaims = spec->volumeClaims,
                     .inlineDisks = spec->inlineDisks,
                     .resourceClaims = spec->resourceClaims};
-  if (waits && k8s::amountIn(spec->requests, settings.gpuResource) > 0) keepRules(*spec, kept);
+  if (waits && mayWantGpus(*spec, settings)) keepRules(*spec, kept);
   std::size_t hash = std::hash<k8s::StringMap>{}(kept.nodeSelector);
   for (auto* terms : {&kept.podAffinity.required, &kept.podAffinity.preferred, &kept.podAntiAffinity.required,
                       &kept.podAntiAffinity.preferred})
@@ -119,6 +124,8 @@ void trimForeign(const Settings& settings, k8s::Shared<k8s::PodSpec>& spec, bool
   for (const k8s::HostPort& port : kept.hostPorts) hash = hash * 31 + port.port;
   for (const k8s::VolumeClaim& claim : kept.volumeClaims)
     hash = hash * 31 + std::hash<std::string>{}(claim.name);
+  for (const k8s::PodClaim& claim : kept.resourceClaims)
+    hash = hash * 31 + std::hash<std::string>{}(claim.claimName + claim.templateName);
   spec = {std::move(kept), hash};
 }
 

@@ -21,7 +21,7 @@ bool matters(const Settings& /*settings*/, const T* /*before*/, const T& /*after
 bool matters(const Settings& /*settings*/, const k8s::Node* before, const k8s::Node& after) {
   const auto facts = [](const k8s::Node& node) {
     return std::tie(node.meta.uid, node.meta.labels, node.allocatable, node.taints, node.unschedulable,
-                    node.ready);
+                    node.ready, node.declaredFeatures);
   };
   return before == nullptr || facts(*before) != facts(after);
 }
@@ -36,10 +36,12 @@ bool matters(const Settings& /*settings*/, const k8s::ResourceQuota* before,
 /// Another scheduler's pod matters for the room that it takes or waits for, and the labels that it has.
 bool matters(const Settings& settings, const k8s::Pod* before, const k8s::Pod& after) {
   if (settings.schedules(*after.spec)) return true;
-  if (before == nullptr) return !after.nodeName.empty() || isOutsider(after, settings);
+  if (before == nullptr)
+    return !after.nodeName.empty() || after.status.nominatedNode || isOutsider(after, settings);
   const auto facts = [&](const k8s::Pod& pod) {
-    return std::tuple{std::tie(pod.nodeName, pod.spec, pod.meta.labels, pod.meta.annotations), pod.finished(),
-                      pod.terminating(), isOutsider(pod, settings)};
+    return std::tuple{
+        std::tie(pod.nodeName, pod.spec, pod.meta.labels, pod.meta.annotations, pod.status.nominatedNode),
+        pod.finished(), pod.terminating(), isOutsider(pod, settings)};
   };
   return facts(*before) != facts(after);
 }
@@ -152,21 +154,23 @@ std::string Watches::problem() const {
   return text::join(lines, "\n");
 }
 
-void Watches::catchUp(std::function<void()> done) {
-  const auto arrived = [left = std::make_shared<std::size_t>(kinds_.size()), done = std::move(done)] {
+void Watches::catchUpOn(const std::vector<Kind*>& kinds, std::function<void()> done) {
+  const auto arrived = [left = std::make_shared<std::size_t>(kinds.size()), done = std::move(done)] {
     if (--*left == 0) done();
     return *left == 0;
   };
-  for (auto& [path, kind] : kinds_) kind.informer->catchUp([this, arrived] { inbox_.post(arrived); });
+  for (Kind* kind : kinds) kind->informer->catchUp([this, arrived] { inbox_.post(arrived); });
 }
 
-void Watches::catchUpOnPods(std::function<void()> done) {
-  kinds_.at(k8s::resources::pods.path()).informer->catchUp([this, done = std::move(done)] {
-    inbox_.post([done] {
-      done();
-      return true;
-    });
-  });
+void Watches::catchUp(std::function<void()> done) {
+  std::vector<Kind*> all;
+  for (auto& [path, kind] : kinds_) all.push_back(&kind);
+  catchUpOn(all, std::move(done));
+}
+
+void Watches::catchUpOnPodsAndClaims(std::function<void()> done) {
+  catchUpOn({&kinds_.at(k8s::resources::pods.path()), &kinds_.at(k8s::resources::resourceClaims.path())},
+            std::move(done));
 }
 
 }  // namespace ebb::controller

@@ -23,7 +23,7 @@ class Watches {
 
   /// Calls `done` on the inbox's thread once the state has every change that was made before this call.
   void catchUp(std::function<void()> done);
-  void catchUpOnPods(std::function<void()> done);
+  void catchUpOnPodsAndClaims(std::function<void()> done);
 
  private:
   struct Kind {
@@ -33,6 +33,7 @@ class Watches {
     std::optional<k8s::Informer> informer;
   };
 
+  void catchUpOn(const std::vector<Kind*>& kinds, std::function<void()> done);
   template <typename Read, typename T>
   void watch(const k8s::Resource& resource, Store<T>& store, const Convert<Read, T>& convert);
 

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "controller/cluster/devices/device_claims.h"
 #include "controller/cluster/survey/gpu_names.h"
 #include "text/numbers.h"
 
@@ -67,12 +68,16 @@ NodeGpus gpusOf(const k8s::Node& node, const SurveyInput& input) {
   const k8s::StringMap& labels = node.meta.labels;
   NodeGpus gpus{.type = std::string{labels[settings.gpuTypeLabel]},
                 .shares = sharesOf(node, settings.gpuResource)};
+  const PublishedGpus* published = input.shapes.devices().publishedGpus(node.meta.name);
+  if (published != nullptr) gpus.mebibytes = published->mebibytes;
+  if (published != nullptr && gpus.type.empty() && settings.gpuTypeLabel == Settings::productLabel)
+    gpus.type = published->product;
   if (gpus.type.empty() && settings.gpuTypeLabel == Settings::productLabel) {
     gpus.type = cloudType(labels);
     gpus.byCloud = !gpus.type.empty();
   }
   // A node offers none while its device plugin restarts, and keeps its type meanwhile.
-  gpus.any = k8s::amountIn(node.allocatable, settings.gpuResource) > 0 ||
+  gpus.any = published != nullptr || k8s::amountIn(node.allocatable, settings.gpuResource) > 0 ||
              (!gpus.type.empty() && node.allocatable.contains(settings.gpuResource));
   for (const std::string_view key : memoryLabels) {
     if (gpus.mebibytes == 0) gpus.mebibytes = numberIn(labels, key);

@@ -134,7 +134,8 @@ class Grouping {
       TaskSource task{
           .owner = owner, .part = i, .userAnnotations = overlay(meta.annotations, owner->meta.annotations)};
       task.annotations = annotationsOf(task);
-      FoundJob& found = jobFor(owner->meta.ns, task, meta, owner->resource.kind, owner->meta.name);
+      FoundJob& found = jobFor(owner->meta.ns, task, meta, part.podTemplate.spec->podGroup,
+                               owner->resource.kind, owner->meta.name);
       ownerTasks_[{stored, i}] = {&found, found.tasks.size()};
       const TaskKind labelled = kindByLabel(meta);
       task.kind = part.kind.value_or(task.annotations->task.value_or(
@@ -192,14 +193,21 @@ class Grouping {
   }
 
   FoundJob& jobFor(const std::string& space, const TaskSource& task, const k8s::ObjectMeta& meta,
-                   const std::string& kind, const std::string& name) {
-    const std::string group{task.annotations->group.empty() ? conventionalGroup(meta)
-                                                            : task.annotations->group};
+                   const std::string& schedulingGroup, const std::string& kind, const std::string& name) {
+    const auto native =
+        schedulingGroup.empty() ? nullptr : state_.schedulingGroups.find(space + '/' + schedulingGroup);
+    // With the policy `basic`, it is no gang.
+    const bool nativeGang = native && native->minMember > 0;
+    const std::string group{nativeGang                        ? schedulingGroup
+                            : task.annotations->group.empty() ? conventionalGroup(meta)
+                                                              : task.annotations->group};
     FoundJob& found = jobs_[{space, group.empty() ? name : group, group.empty() ? kind : ""}];
     found.space = space;
     found.name = group.empty() ? name : group;
     found.grouped = !group.empty();
-    if (!found.grouped) return found;
+    if (!native && !schedulingGroup.empty()) found.missingGroup = schedulingGroup;
+    if (nativeGang) std::tie(found.podGroup, found.groupSize) = std::pair{native, native->minMember};
+    if (!found.grouped || nativeGang) return found;
     if (auto podGroup = podGroupOf(state_, space, meta)) found.podGroup = std::move(podGroup);
     found.groupSize =
         std::max(found.groupSize, task.annotations->groupSize ? task.annotations->groupSize
@@ -219,8 +227,8 @@ class Grouping {
     // That label makes a gang only of the kinds that are known to be gangs.
     std::optional<k8s::ObjectMeta> unlabelled;
     if (ownership.unknownVersion) unlabelled.emplace(meta).labels.set(kubeflowLabel, "");
-    FoundJob& found =
-        jobFor(meta.ns, task, unlabelled ? *unlabelled : meta, "loose " + controller.kind, controller.name);
+    FoundJob& found = jobFor(meta.ns, task, unlabelled ? *unlabelled : meta, pod->spec->podGroup,
+                             "loose " + controller.kind, controller.name);
     if (ownership.unknownVersion) found.unknownVersion = ownership.unknownVersion;
     found.ownerUnseen = found.ownerUnseen || (ownership.unseen && pod->nodeName.empty());
     task.kind = task.annotations->task.value_or(kindByLabel(meta));

@@ -16,6 +16,8 @@ struct FoundJob {
   /// How many pods the group says that it has.
   std::optional<int> groupSize;
   std::shared_ptr<const PodGroup> podGroup;
+  /// The `schedulingGroup` of its pods, if that does not exist.
+  std::string missingGroup;
   /// Its owner has not come through the watch yet.
   bool ownerUnseen = false;
   /// It would take its namespace past `maxMissingPods`.

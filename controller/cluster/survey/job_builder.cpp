@@ -131,6 +131,8 @@ class JobBuilder {
                   "the {} {} is of {}, and ebb knows only {}; its pods are placed one by one as written",
                   owner->kind, owner->name, owner->apiVersion, input_.state.ownerVersions.at(owner->kind)));
     }
+    if (pending && !found_.missingGroup.empty())
+      job_.blocked = "ebb sees no PodGroup " + found_.missingGroup + " in " + schedulingGroups.apiVersion;
     if (found_.lacksTooMany) {
       job_.blocked =
           fmt::format("the owners in its namespace want over {} pods that do not exist", maxMissingPods);
@@ -151,13 +153,13 @@ class JobBuilder {
     const bool hasServers = std::ranges::count(source_.tasks, TaskKind::ps, &TaskSource::kind) > 0;
     spec.syncMode = annotations.syncMode.value_or(hasServers ? SyncMode::psSync : SyncMode::allreduce);
     spec.declaredWorkers = std::clamp(workers.declared, 1, maxReplicas);
-    spec.gpusPerWorker = static_cast<int>(std::clamp<std::int64_t>(
-        k8s::amountIn(workers.spec().requests, input_.settings.gpuResource), 1, 1024));
+    spec.gpusPerWorker =
+        static_cast<int>(std::clamp<std::int64_t>(context_.gpusOf(job_.space, workers.spec()), 1, 1024));
     spec.leaderGpus = 0;
     for (const TaskSource& task : source_.tasks) {
       if (!task.owner || !task.ownerPart()->leads) continue;
-      spec.leaderGpus += static_cast<int>(
-          std::min<std::int64_t>(k8s::amountIn(task.spec().requests, input_.settings.gpuResource), 1024));
+      spec.leaderGpus +=
+          static_cast<int>(std::min<std::int64_t>(context_.gpusOf(job_.space, task.spec()), 1024));
     }
     describeTypes(survey_, source_);
     source_.workload = annotations.workload.empty() ? derivedWorkload(workers.spec()) : annotations.workload;

@@ -24,6 +24,8 @@ bool isRejected(const k8s::Pod& pod) {
          (reason.starts_with("OutOf") || reason == "UnexpectedAdmissionError" || reason == "NodeAffinity");
 }
 
+}  // namespace
+
 Table<NodeId, Resources> usageOf(const Snapshot& snapshot) {
   Table<NodeId, Resources> used{snapshot.nodes.size()};
   for (const Resident& resident : snapshot.residents) {
@@ -38,8 +40,6 @@ Table<NodeId, Resources> usageOf(const Snapshot& snapshot) {
   }
   return used;
 }
-
-}  // namespace
 
 bool isDraining(const k8s::Node& node, const Settings& settings) {
   return node.unschedulable || std::ranges::any_of(node.taints, [&](const k8s::Taint& taint) {

@@ -5,6 +5,9 @@
 // What a node shows of trouble that is to come, or that may pass.
 namespace ebb::controller {
 
+/// By the pods that stay.
+optimizer::Table<optimizer::NodeId, optimizer::Resources> usageOf(const optimizer::Snapshot& snapshot);
+
 bool isDraining(const k8s::Node& node, const Settings& settings);
 bool isSpot(const k8s::Node& node, const Settings& settings);
 

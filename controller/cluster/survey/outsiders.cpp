@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "controller/cluster/state/trimming.h"
+#include "controller/cluster/survey/nominations.h"
 
 namespace ebb::controller {
 namespace {
@@ -22,7 +23,9 @@ void addOutsiders(SurveyContext& context, Survey& survey) {
   const SurveyInput& input = context.input;
   auto earlier = std::exchange(input.memory.offers, {});
   for (const auto& [key, pod] : input.state.pods.all()) {
-    if (!isOutsider(*pod, input.settings)) continue;
+    if (!isOutsider(*pod, input.settings) || isNominated(*pod, input.settings) ||
+        context.gpusOf(pod->meta.ns, *pod->spec) == 0)
+      continue;
     if (auto known = earlier.extract(keyOf(*pod))) {
       const Offer& offer = input.memory.offers.insert(std::move(known)).position->second;
       context.lookAgainAt(offer.until);

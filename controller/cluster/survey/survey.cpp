@@ -5,6 +5,7 @@
 #include "controller/cluster/survey/adoption.h"
 #include "controller/cluster/survey/failed_starts.h"
 #include "controller/cluster/survey/job_builder.h"
+#include "controller/cluster/survey/nominations.h"
 #include "controller/cluster/survey/outsiders.h"
 #include "controller/cluster/survey/quotas.h"
 #include "controller/cluster/survey/topology_rules.h"
@@ -78,6 +79,7 @@ Survey takeSurvey(const SurveyInput& input) {
   addTypeRules(survey);
   addTopologyRules(input.settings, survey);
   addGuaranteesByType(survey);
+  keepNominatedRoom(context, survey);
   addQuotas(input, survey);
   markFailedStarts(input, survey);
   return survey;

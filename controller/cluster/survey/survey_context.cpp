@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "controller/cluster/constraints/gpu_parts.h"
+#include "controller/cluster/devices/device_claims.h"
 #include "controller/cluster/state/ownership.h"
 #include "controller/cluster/survey/gpu_types.h"
 #include "controller/cluster/survey/node_health.h"
@@ -21,7 +22,7 @@ void mergeAlikeShapes(Snapshot& snapshot) {
   const auto factsOf = [](const Shape& shape) {
     const Resources& request = shape.request;
     return std::tie(request.gpus, request.milliCpu, request.memory, request.other, shape.nodes, shape.blocked,
-                    shape.partOfGpu);
+                    shape.claims, shape.held, shape.partOfGpu);
   };
   std::map<decltype(factsOf(Shape{})), ShapeId> firsts;
   Table<ShapeId, ShapeId> merged;
@@ -53,6 +54,7 @@ bool asksForGpu(const k8s::PodSpec& spec, const std::string& gpuResource) {
 SurveyContext::SurveyContext(const SurveyInput& from, Survey& survey)
     : input{from}, survey_{survey}, budgets_{from.state}, teams_{from.state, survey} {
   survey.nodes = input.state.nodes.values();
+  input.shapes.devices().begin(input.state, input.settings, survey.nodes, input.now, input.live);
   Snapshot& snapshot = survey.snapshot;
   snapshot.now = input.now;
   snapshot.inferenceUnvouched = !input.settings.inferenceNamespaces;
@@ -161,8 +163,22 @@ bool SurveyContext::willLeave(const k8s::Pod& pod) {
   return input.now < overdue;
 }
 
+std::int64_t SurveyContext::gpusOf(const std::string& space, const k8s::PodSpec& spec) const {
+  constexpr std::int64_t most = std::int64_t{1} << 32;
+  return std::min(k8s::amountIn(spec.requests, input.settings.gpuResource), most) +
+         input.shapes.devices().gpusOf(space, spec);
+}
+
+bool SurveyContext::holdsGpu(const k8s::Pod& pod) const {
+  if (asksForGpu(*pod.spec, input.settings.gpuResource)) return true;
+  const DeviceDemand* demand = input.shapes.devices().demandOfResident(pod);
+  return demand != nullptr && (demand->gpus > 0 || demand->partOfGpu);
+}
+
 void SurveyContext::addResident(const PodPointer& pod, Resident resident) {
-  if (asksForGpu(*pod->spec, input.settings.gpuResource)) {
+  if (input.shapes.devices().allocatedTo(*pod) != nullptr)
+    deviceResidents_.emplace_back(survey_.snapshot.residents.size(), pod);
+  if (holdsGpu(*pod)) {
     resident.team = teamOf(pod->meta.ns);
     survey_.gpuResidents.emplace_back(survey_.snapshot.residents.size(), pod);
   }
@@ -173,8 +189,7 @@ void SurveyContext::addForeign(const PodPointer& pod) {
   const auto node = nodeOf(*pod);
   if (!node) return;
   Resident resident{*node, input.shapes.shapeOfResident(*pod), willLeave(*pod)};
-  if (!pod->terminating() && asksForGpu(*pod->spec, input.settings.gpuResource) &&
-      roleOfPod(*pod) == Role::inference) {
+  if (!pod->terminating() && holdsGpu(*pod) && roleOfPod(*pod) == Role::inference) {
     const auto state = readAnnotations(pod->meta.annotations).inferenceState;
     resident.protects = state != InferenceState::sleep;
     resident.priority = priorityOf(*pod->spec);
@@ -198,12 +213,30 @@ void SurveyContext::block(JobId job, int task, int replica, std::string why) {
   blocked_.push_back({job, task, replica, std::move(why)});
 }
 
+void SurveyContext::pinDevices() {
+  Snapshot& snapshot = survey_.snapshot;
+  const DeviceClaims& devices = input.shapes.devices();
+  lookAgainAt(devices.expires());
+  if (!snapshot.inventory) return;
+  for (const auto& [position, pod] : deviceResidents_)
+    devices.pin(snapshot, snapshot.residents[position].shape, snapshot.residents[position].node, *pod);
+  for (const JobId job : snapshot.jobs.ids()) {
+    for (std::size_t task = 0; task < snapshot.jobs[job].tasks.size(); ++task) {
+      for (std::size_t i = 0; Replica & replica : snapshot.jobs[job].tasks[task].replicas) {
+        const PodPointer& pod = survey_.jobs[job].tasks[task].pods[i++];
+        if (replica.node && pod) devices.pin(snapshot, replica.shape, *replica.node, *pod);
+      }
+    }
+  }
+}
+
 void SurveyContext::finish() {
   Snapshot& snapshot = survey_.snapshot;
   input.shapes.finish(snapshot);
   keepDevicesInUse(input, survey_);
   markRejectingNodes(input, survey_);
   mergeAlikeShapes(snapshot);
+  pinDevices();
   for (Blocked& blocked : blocked_) {
     ShapeId& id = snapshot.jobs[blocked.job].tasks[blocked.task].replicas[blocked.replica].shape;
     Shape shape = snapshot.shapes[id];

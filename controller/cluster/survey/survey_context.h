@@ -35,6 +35,8 @@ class SurveyContext {
   bool mayPreempt(const k8s::PodSpec& spec) const;
   /// Whether an inference pod has waited for a node for longer than `finishGrace`.
   bool inferenceIsOverdue();
+  /// The whole GPUs of a pod with this spec, by its requests and its claims.
+  std::int64_t gpusOf(const std::string& space, const k8s::PodSpec& spec) const;
   bool hasAutoscaler(const Owner& owner) const;
 
   /// Adds those to the snapshot that are not in it yet.
@@ -67,6 +69,8 @@ class SurveyContext {
 
   /// It is terminating, and not so overdue that plans had better do without its room.
   bool willLeave(const k8s::Pod& pod);
+  bool holdsGpu(const k8s::Pod& pod) const;
+  void pinDevices();
   void addResident(const PodPointer& pod, optimizer::Resident resident);
   const k8s::PriorityClass* classOf(const k8s::PodSpec& spec) const;
 
@@ -77,6 +81,8 @@ class SurveyContext {
   std::unordered_map<const BudgetIndex::Budget*, optimizer::BudgetId> budgetIds_;
   std::set<std::string> autoscaled_;
   std::vector<Blocked> blocked_;
+  /// The residents that have claims, with their positions.
+  std::vector<std::pair<std::size_t, PodPointer>> deviceResidents_;
   std::optional<bool> inferenceIsOverdue_;
 };
 

@@ -21,12 +21,14 @@ const std::string metadata =
     "metadata{name namespace uid generation creationTimestamp deletionTimestamp labels annotations "
     "ownerReferences{apiVersion kind name uid controller}} ";
 const std::string container =
-    "{name restartPolicy resources{requests limits} ports{hostPort containerPort hostIP protocol} "
+    "{name restartPolicy restartPolicyRules{action} resources{requests limits claims} ports{hostPort "
+    "containerPort hostIP protocol} "
     "volumeMounts{name mountPath readOnly}} ";
 const std::string podSpec =
     "spec{schedulerName nodeName priority priorityClassName preemptionPolicy restartPolicy nodeSelector "
     "tolerations affinity topologySpreadConstraints hostNetwork overhead resources{requests limits} "
-    "runtimeClassName activeDeadlineSeconds schedulingGates{name} resourceClaims{name} containers" +
+    "runtimeClassName activeDeadlineSeconds schedulingGates{name} resourceClaims hostUsers schedulingGroup "
+    "workloadRef containers" +
     container + "initContainers" + container +
     "volumes{name persistentVolumeClaim{claimName readOnly} ephemeral{-} emptyDir{-} configMap{-} secret{-} "
     "downwardAPI{-} projected{-} image{-} awsElasticBlockStore{volumeID} "
@@ -53,11 +55,12 @@ std::string kubeflowJob(const std::string& replicaSpecs, const std::string& own)
 std::vector<std::pair<std::string, std::string>> fieldsByKind() {
   return {
       {"Pod", podSpec +
-                  "status{phase reason startTime resize allocatedResources resources{requests} "
+                  "status{phase reason startTime nominatedNodeName resourceClaimStatuses resize "
+                  "allocatedResources resources{requests} "
                   "conditions{type status reason lastTransitionTime} "
                   "containerStatuses" +
                   containerStatus + "initContainerStatuses" + containerStatus + '}'},
-      {"Node", "spec{unschedulable taints} status{allocatable capacity " + conditions + '}'},
+      {"Node", "spec{unschedulable taints} status{allocatable capacity declaredFeatures " + conditions + '}'},
       {"Job",
        "spec{parallelism completions completionMode suspend managedBy maxFailedIndexes successPolicy " +
            jobPolicies + "backoffLimitPerIndex activeDeadlineSeconds template" + podTemplate +
@@ -87,7 +90,7 @@ std::vector<std::pair<std::string, std::string>> fieldsByKind() {
                          "} workerGroupSpecs{groupName replicas minReplicas maxReplicas numOfHosts suspend "
                          "scaleStrategy template" +
                          podTemplate + "}} status{state " + conditions + '}'},
-      {"PodGroup", "spec{minMember minTaskMember minResources priorityClassName}"},
+      {"PodGroup", "spec{minMember minTaskMember minResources priorityClassName schedulingPolicy}"},
       {"Team", "spec status{borrowed recentUse}"},
       {"PodDisruptionBudget",
        "spec{selector minAvailable maxUnavailable unhealthyPodEvictionPolicy} "
@@ -103,6 +106,15 @@ std::vector<std::pair<std::string, std::string>> fieldsByKind() {
       {"CSINode", "spec{drivers{name allocatable}}"},
       {"CSIDriver", "spec{storageCapacity}"},
       {"CSIStorageCapacity", "storageClassName nodeTopology capacity maximumVolumeSize"},
+      // A driver's configuration may hold anything, and does not bear on the plan.
+      {"DeviceClass", "spec{selectors extendedResourceName}"},
+      {"DeviceTaintRule", "spec"},
+      {"ResourceSlice", "spec"},
+      {"ResourceClaimTemplate", "spec{spec{devices{requests constraints}}}"},
+      {"ResourceClaim",
+       "metadata{finalizers} spec{devices{requests constraints}} "
+       "status{reservedFor allocation{nodeSelector devices{results{request driver pool device "
+       "adminAccess}}}}"},
       // Past runs are described by their flags, and so stay out.
       {"WorkloadProfile",
        "spec{formatVersion workload gpuType lastUsed points restartSeconds finishedEpochs datasetSize "

@@ -37,6 +37,7 @@ Ledger::Ledger(const Snapshot& snapshot, Protection protection)
       affinity_{snapshot},
       protectors_{protection == Protection::node ? findProtectors(snapshot)
                                                  : Protectors{snapshot.nodes.size()}} {
+  if (snapshot.inventory) devices_.assign(2, DeviceLedger{snapshot});
   accounts_.reserve(snapshot.nodes.size());
   for (const NodeId node : snapshot.nodes.ids()) {
     byName_.push_back(node);
@@ -95,7 +96,9 @@ std::shared_ptr<const Ledger::Outlooks> Ledger::outlooksOf(const Snapshot& snaps
   return outlooks;
 }
 
-void Ledger::take(Room room, NodeId node, const Resources& request, int pods) {
+void Ledger::take(Room room, NodeId node, ShapeId shape, int pods) {
+  if (!devices_.empty()) devices_[static_cast<int>(room)].add(shape, node, pods);
+  const Resources& request = snapshot_->shapes[shape].request;
   Account& account = accounts_[node];
   Resources& left = account.rooms[static_cast<int>(room)];
   const std::int64_t before = left.gpus;
@@ -114,13 +117,11 @@ void Ledger::commit(ShapeId shape, NodeId node, int pods, bool terminating) {
 }
 
 void Ledger::commitHeld(ShapeId shape, NodeId node, int pods, bool terminating) {
-  take(Room::free, node, snapshot_->shapes[shape].request, pods);
+  take(Room::free, node, shape, pods);
   affinity_.add(snapshot_->shapes[shape], node, pods, terminating);
 }
 
-void Ledger::hold(ShapeId shape, NodeId node, int pods) {
-  take(Room::spare, node, snapshot_->shapes[shape].request, pods);
-}
+void Ledger::hold(ShapeId shape, NodeId node, int pods) { take(Room::spare, node, shape, pods); }
 
 bool Ledger::canBeProtected(NodeId node) const {
   return protection_ == Protection::node && (!pooled_ || snapshot_->nodes[node].pool);
@@ -171,12 +172,18 @@ std::optional<Refusal> Ledger::refusal(const Request& request, NodeId node, Room
   if (reservedFrom(node) && shape.request.gpus > 0 && request.until > accounts_[node].reservedFrom) {
     return Refusal{Cause::reservation};
   }
+  if (!hasDevices(request.shape, node, in)) return Refusal{Cause::claims};
   return std::nullopt;
 }
 
 bool Ledger::canKeep(ShapeId id, NodeId node) const {
   const Shape& shape = snapshot_->shapes[id];
-  return !shortage(shape.request, room(node, Room::free)) && !affinity_.conflict(shape, node);
+  return !shortage(shape.request, room(node, Room::free)) && !affinity_.conflict(shape, node) &&
+         hasDevices(id, node, Room::free);
+}
+
+void Ledger::nameDevices(std::vector<Action>& actions) const {
+  if (!devices_.empty()) devices_[static_cast<int>(Room::free)].nameDevices(actions);
 }
 
 std::string Ledger::describe(const Refusal& refusal, const Shape& shape) const {
@@ -201,6 +208,8 @@ std::string Ledger::describe(const Refusal& refusal, const Shape& shape) const {
       return snapshot_->terms[TermId{static_cast<std::uint32_t>(refusal.detail)}].reason;
     case Cause::reservation:
       return "reserved for a larger job that is ahead in the queue";
+    case Cause::claims:
+      return "without enough free devices";
     case Cause::resource:
       break;
   }

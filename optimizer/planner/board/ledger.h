@@ -11,6 +11,7 @@
 #include "optimizer/model/plan.h"
 #include "optimizer/model/protection.h"
 #include "optimizer/planner/board/confinement.h"
+#include "optimizer/planner/board/device_ledger.h"
 
 namespace ebb::optimizer {
 
@@ -40,6 +41,7 @@ struct Refusal {
     pool,
     protection,
     resource,
+    claims,
     term,
     reservation
   };
@@ -105,6 +107,8 @@ class Ledger {
   bool fits(const Request& request, NodeId node, Room room) const { return !refusal(request, node, room); }
   /// Whether a pod that already runs on the node can be committed there.
   bool canKeep(ShapeId shape, NodeId node) const;
+  /// Names the devices in every binding. All their pods must be committed.
+  void nameDevices(std::vector<Action>& actions) const;
 
   /// The first node by name, in the pool or outside it, at this level of GPUs in `room`, that `accept` takes.
   template <typename Accept>
@@ -143,7 +147,10 @@ class Ledger {
 
   static std::shared_ptr<const Outlooks> outlooksOf(const Snapshot& snapshot);
   static int slot(Room room, bool pool) { return static_cast<int>(room) * 2 + (pool ? 1 : 0); }
-  void take(Room room, NodeId node, const Resources& request, int pods);
+  bool hasDevices(ShapeId shape, NodeId node, Room room) const {
+    return devices_.empty() || devices_[static_cast<int>(room)].fits(shape, node);
+  }
+  void take(Room room, NodeId node, ShapeId shape, int pods);
 
   const Snapshot* snapshot_;
   Protection protection_;
@@ -153,6 +160,8 @@ class Ledger {
   Table<NodeId, Account> accounts_;
   std::shared_ptr<const Outlooks> outlooks_;
   std::vector<GpuIndex> indexes_;
+  /// One for each kind of room, if the snapshot has an inventory.
+  std::vector<DeviceLedger> devices_;
   SiteIndex sites_;
   Resources total_;
   std::int64_t freeGpus_ = 0;

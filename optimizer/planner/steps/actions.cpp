@@ -373,6 +373,7 @@ void addActions(const Board& board, const Seating& empty, std::span<const JobId>
   std::vector<JobId> changing;
   std::ranges::copy_if(order, std::back_inserter(changing), [&](JobId job) { return settled[job] == 0; });
   for (const JobId job : changing) Steps{board, now, plan, job}.take();
+  now.ledger().nameDevices(plan.actions);
 }
 
 }  // namespace ebb::optimizer

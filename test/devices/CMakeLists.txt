@@ -1,0 +1,1 @@
+ebb_tests(devices_tests LINK ebb_controller)
