@@ -361,7 +361,7 @@ class Trials {
     if (fits.empty()) return "";
     const auto plan = attempt([&](Snapshot&, Job& job) {
       for (const GpuTypeId type : fits.ids()) {
-        if (fits[type] != TypeFit::batchTooLarge) job.site.fewestWorkers[type] = 0;
+        if (fits[type] != TypeFit::batchTooLarge) job.site.allowedTypes[type] = 1;
       }
     });
     const auto type = plan ? plan->jobs[id_].gpuType : std::nullopt;

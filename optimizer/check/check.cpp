@@ -36,25 +36,20 @@ const char* loanFault(const Job& job, Action action, const std::vector<int>& len
 /// What is wrong with the types and domains of the nodes that a job's pods are bound to, if anything.
 const char* siteFault(const Snapshot& snapshot, const Job& job, std::span<const Action> actions) {
   std::optional<NodeId> anchor = anchorOf(job);
-  const auto workers = taskOf(job, TaskKind::worker);
-  int running = workers ? boundReplicas(job.tasks[*workers]) : 0;
-  int needed = 0;
   for (const Action& action : actions) {
     if (action.type != ActionType::bind) continue;
     const Task& task = job.tasks[action.task];
-    running += action.task == workers ? 1 : 0;
-    if (snapshot.shapes[task.replicas[action.replica].shape].request.gpus > 0)
-      needed = std::max(needed, job.site.fewestOn(snapshot.nodes[action.node].gpuType));
+
+    if (snapshot.shapes[task.replicas[action.replica].shape].request.gpus > 0 &&
+        !job.site.allows(snapshot.nodes[action.node].gpuType))
+      return "it cannot use that type of GPU";
     if (!job.site.required || task.outsideTopology) continue;
     const auto& domain = snapshot.levels[*job.site.required].topology->domain;
     anchor = anchor.value_or(action.node);
     if (domain[action.node] == Topology::none || domain[action.node] != domain[*anchor])
       return "a pod would be outside the job's required domain";
   }
-  if (workers)
-    running += static_cast<int>(std::ranges::count_if(job.tasks[*workers].replicas, &Replica::done));
-  const bool fits = needed != SiteRules::never && (!job.gang || needed <= std::max(running, 1));
-  return fits ? nullptr : "it cannot use that type of GPU at this size";
+  return nullptr;
 }
 
 class Checker {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -41,14 +40,12 @@ struct Domain {
 
 /// What a job asks of its nodes together.
 struct SiteRules {
-  static constexpr int never = std::numeric_limits<int>::max();
-
-  /// The fewest workers with which its batch fits each type, or `never`. Empty if every type will do.
-  Table<GpuTypeId, int> fewestWorkers;
+  /// By type, whether it may have GPUs of that one. Empty if every type will do.
+  Table<GpuTypeId, char> allowedTypes;
   std::optional<LevelId> required;
   std::optional<LevelId> preferred;
 
-  int fewestOn(GpuTypeId type) const { return fewestWorkers.empty() ? 0 : fewestWorkers[type]; }
+  bool allows(GpuTypeId type) const { return allowedTypes.empty() || allowedTypes[type] != 0; }
 };
 
 }  // namespace ebb::optimizer

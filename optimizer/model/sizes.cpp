@@ -91,7 +91,7 @@ Size smallestSize(const Job& job) {
   double fastest = 0;
   for (Size other = size; const GpuTypeId type : job.forecast.byType.ids()) {
     other.type = type;
-    const double speed = job.site.fewestOn(type) == SiteRules::never ? 0 : job.forecast.at(other).speed();
+    const double speed = job.site.allows(type) ? job.forecast.at(other).speed() : 0;
     if (speed > fastest) std::tie(fastest, size) = std::pair{speed, other};
   }
   return size;

@@ -220,7 +220,6 @@ struct Job {
   std::optional<Lending> lending;
   /// Only if the snapshot has teams.
   TeamId team;
-  /// The minimum of a job that runs is at least what its present type needs.
   SiteRules site;
   /// Replicas that an autoscaler is about to add to this service. Training makes way for them now.
   int expectedReplicas = 0;

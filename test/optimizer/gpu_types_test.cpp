@@ -92,7 +92,7 @@ TEST_CASE("a job stays on its type unless a move is safe and pays") {
   if (why == 1) cluster.job().forecast.restart = 20 * hour;
   if (why == 2) cluster.preemptible(false);
   if (why == 3) cluster.since(Seconds{10});
-  if (why == 4) limitTypes(cluster, {{"T4", 1}});
+  if (why == 4) limitTypes(cluster, {"T4"});
   if (why == 5) cluster.budget(4);
   // The count of GPUs says that it fits, and the node does not.
   if (why == 6) cluster.snapshot.nodes[cluster.nodeId("b")].allocatable.milliCpu = 1000;
@@ -119,23 +119,12 @@ TEST_CASE("no job is moved off fast GPUs for one that cannot use them") {
   CHECK(plan(cluster).actions().empty());
 }
 
-TEST_CASE("a job starts on a type with less memory only with enough workers for its batch") {
+TEST_CASE("a job waits for a type that it can use, while another is idle") {
   auto cluster = slowAndFast();
-  const int taken = GENERATE(1, 2);
-  cluster.foreignPod("b", Gpus{4}).foreignPod("a", Gpus{taken});
-  limitTypes(addJob(cluster, "bert", {1, 4}, 2).declared(1), {{"A100", 1}, {"T4", 3}});
-  const Planned first = plan(cluster);
+  limitTypes(addJob(cluster.foreignPod("b", Gpus{4}), "bert", {1, 4}, 2), {"A100"});
 
-  CHECK(first.actions() == (taken == 1 ? Lines{"resize bert 1->3"} : Lines{}));
-  CHECK(settle(cluster.snapshot).workersOf("bert") == (taken == 1 ? 3 : 0));
-}
-
-TEST_CASE("a job for whose larger minimum one type has no room starts with its own on another") {
-  auto cluster = slowAndFast();
-  cluster.foreignPod("b", Gpus{3}).snapshot.nodes[cluster.nodeId("a")].allocatable.milliCpu = 2000;
-  limitTypes(addJob(cluster, "bert", {1, 4}, 1.5), {{"A100", 1}, {"T4", 3}});
-
-  CHECK(plan(cluster).nodesOf("bert") == Placement{{"b", 1}});
+  CHECK_THAT(plan(cluster).waitOf("bert-0").message,
+             Contains("1 with a type of GPU that the job cannot use"));
 }
 
 TEST_CASE("a gang waits for one type, unless it could never fit on one") {
@@ -204,7 +193,7 @@ TEST_CASE("a team takes back the type that it is guaranteed from one that is wit
 TEST_CASE("an idle guarantee of a type is lent only to work that can give it back") {
   auto cluster = twoTeams(3);
   const bool preemptible = GENERATE(true, false);
-  limitTypes(cluster.gang("guest", 2).preemptible(preemptible), {{"A100", 1}});
+  limitTypes(cluster.gang("guest", 2).preemptible(preemptible), {"A100"});
   cluster.job().team = {1};
   const Planned planned = plan(cluster);
 
@@ -215,7 +204,7 @@ TEST_CASE("an idle guarantee of a type is lent only to work that can give it bac
 TEST_CASE("the check refuses a binding to a type that the job cannot use") {
   auto cluster = slowAndFast();
   Plan made = plan(cluster.gang("mpi", 2).onlyOn({"a"})).plan;
-  limitTypes(cluster, {{"A100", 1}, {"T4", GENERATE(3, SiteRules::never)}});
+  limitTypes(cluster, {"A100"});
 
   CHECK(dropUnsafeActions(cluster.snapshot, {}, made).size() == 1);
   CHECK(made.actions.empty());

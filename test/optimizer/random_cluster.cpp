@@ -23,10 +23,10 @@ void addSites(ClusterBuilder& cluster, Dice& dice) {
 
 void askForSites(ClusterBuilder& cluster, Dice& dice) {
   std::map<std::string, double> ratios;
-  std::map<std::string, int> usable;
+  Lines usable;
   for (const GpuType& type : cluster.snapshot.gpuTypes) {
     ratios[type.name] = dice.between(10, 50) / 10.0;
-    if (!dice.oneIn(3)) usable[type.name] = 1;
+    if (!dice.oneIn(3)) usable.push_back(type.name);
   }
   if (!dice.oneIn(3)) fasterOn(cluster, ratios);
   if (dice.oneIn(5)) limitTypes(cluster, usable);

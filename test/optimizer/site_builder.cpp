@@ -52,10 +52,9 @@ void fasterOn(ClusterBuilder& cluster, const std::map<std::string, double>& rati
   }
 }
 
-void limitTypes(ClusterBuilder& cluster, const std::map<std::string, int>& fewestWorkers) {
+void limitTypes(ClusterBuilder& cluster, const Lines& types) {
   for (const GpuType& type : cluster.snapshot.gpuTypes)
-    cluster.job().site.fewestWorkers.add(fewestWorkers.contains(type.name) ? fewestWorkers.at(type.name)
-                                                                           : SiteRules::never);
+    cluster.job().site.allowedTypes.add(std::ranges::count(types, type.name) > 0 ? 1 : 0);
 }
 
 std::string typeOf(const Planned& planned, const std::string& job) {

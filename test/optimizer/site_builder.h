@@ -13,8 +13,8 @@ optimizer::LevelId addLevel(ClusterBuilder& cluster, const std::string& label, c
 
 /// Makes the last job so many times faster on these types.
 void fasterOn(ClusterBuilder& cluster, const std::map<std::string, double>& ratios);
-/// The fewest workers of the last job on each type that it can use.
-void limitTypes(ClusterBuilder& cluster, const std::map<std::string, int>& fewestWorkers);
+/// The only types that the last job can use.
+void limitTypes(ClusterBuilder& cluster, const Lines& types);
 
 /// The name of the job's type in the plan, "several", or "none".
 std::string typeOf(const Planned& planned, const std::string& job);

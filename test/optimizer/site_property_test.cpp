@@ -36,8 +36,7 @@ bool fitsOneSite(const Snapshot& snapshot, const Job& job, const Table<NodeId, R
     const Node& facts = snapshot.nodes[node];
     const int domain = requiredDomain(snapshot, job, node);
     if ((shape.nodes && shape.nodes->refusal[node] != 0) || domain == Topology::none ||
-        job.site.fewestOn(facts.gpuType) > task.min ||
-        (facts.pool && !(job.preemptible && task.budgets.empty())))
+        !job.site.allows(facts.gpuType) || (facts.pool && !(job.preemptible && task.budgets.empty())))
       continue;
     if ((pods[{facts.gpuType, domain}] += timesThatFit(shape.request, room[node], task.min)) >= task.min)
       return true;

@@ -28,7 +28,7 @@ void confine(const Snapshot& snapshot, const Job& job, const JobPlan& plan, cons
   if (applicant.request.gpus > 0 && snapshot.gpuTypes.size() > 1) {
     for (const GpuTypeId type : snapshot.gpuTypes.ids()) {
       const bool asPlanned = !keepsToOneType(job) || plan.gpuType.value_or(type) == type;
-      applicant.types.add(asPlanned && job.site.fewestOn(type) != SiteRules::never ? 1 : 0);
+      applicant.types.add(asPlanned && job.site.allows(type) ? 1 : 0);
     }
   }
   if (!job.site.required || task.outsideTopology) return;

@@ -71,7 +71,7 @@ class TypeRules {
     // A gang cannot do without the type that it is on.
     for (const GpuTypeId type : inUse_) fits[type] = job_.gang ? TypeFit::fits : fits[type];
     if (std::ranges::count(fits, TypeFit::fits) == std::ssize(fits)) return;
-    for (const TypeFit fit : fits) job_.site.fewestWorkers.add(fit == TypeFit::fits ? 0 : SiteRules::never);
+    for (const TypeFit fit : fits) job_.site.allowedTypes.add(fit == TypeFit::fits ? 1 : 0);
     if (std::ranges::count(fits, TypeFit::fits) == 0) block(fits);
     source_.typeFits = std::move(fits);
   }
@@ -205,7 +205,7 @@ void allowProvenTypes(Survey& survey) {
     for (const GpuTypeId type : fits.ids()) {
       if (fits[type] != TypeFit::unknownMemory || !job.forecast.byType[type].known) continue;
       fits[type] = TypeFit::fits;
-      job.site.fewestWorkers[type] = 0;
+      job.site.allowedTypes[type] = 1;
     }
   }
 }

@@ -74,13 +74,13 @@ int Board::floorOf(TaskRef ref) const {
   const bool untouchable = state(ref.job).finishing || !job.blocked.empty() ||
                            (whole.control == Control::subset && !job.preemptible);
   int spared = untouchable ? 0 : disruptionsLeft(ref);
-  if (spared >= whole.count()) return minimum(ref);
+  if (spared >= whole.count()) return whole.min;
   const auto mayGo = [&](ReplicaRef last) {
     return !stays(last) || (!untouchable && !guarded(last)) || spared-- > 0;
   };
   int floor = whole.count();
   while (floor > 0 && mayGo({ref, floor - 1})) --floor;
-  return std::max(sizeAtLeast(whole, floor).value_or(floor), minimum(ref));
+  return sizeAtLeast(whole, floor).value_or(floor);
 }
 
 bool Board::hasMinimum(JobId job) const {

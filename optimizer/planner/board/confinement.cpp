@@ -8,7 +8,7 @@ namespace ebb::optimizer {
 using Fault = Confinement::Fault;
 
 std::optional<Fault> Confinement::faultOf(const Snapshot& snapshot, GpuTypeId type) const {
-  if (rules != nullptr && rules->fewestOn(type) > workers) return Fault::unusableType;
+  if (rules != nullptr && !rules->allows(type)) return Fault::unusableType;
   if (wholeGpus && snapshot.gpuTypes[type].shares > 1) return Fault::sharedGpus;
   if (accounts != nullptr && !accounts->allowsFirm(team, type, firmGpus)) return Fault::guaranteedType;
   if (site.type && site.type != type) return Fault::otherType;

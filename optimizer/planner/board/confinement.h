@@ -16,9 +16,8 @@ struct Confinement {
   std::optional<Domain> within;
   /// The node must be in some domain of this level.
   std::optional<LevelId> level;
-  /// If not null, the types that need more than `workers` are refused.
+  /// If not null, it says which types are allowed.
   const SiteRules* rules = nullptr;
-  int workers = 0;
   bool wholeGpus = false;
   /// If not null, `firmGpus` would be `team`'s for good, so what is guaranteed to others is refused.
   const TeamAccounts* accounts = nullptr;

@@ -21,8 +21,7 @@ int firmReplicas(const Job& job, const Task& task) {
 bool needsWholeGpus(const Snapshot& snapshot, const Ledger& ledger, const Job& job, ShapeId shape) {
   if (!keepsToOneType(job) || gpusAtMinimum(snapshot, job) < 2) return false;
   for (const GpuTypeId type : snapshot.gpuTypes.ids()) {
-    if (snapshot.gpuTypes[type].shares == 1 && ledger.outlook(shape, type).gpus > 0 &&
-        job.site.fewestOn(type) != SiteRules::never)
+    if (snapshot.gpuTypes[type].shares == 1 && ledger.outlook(shape, type).gpus > 0 && job.site.allows(type))
       return true;
   }
   return false;
@@ -44,7 +43,7 @@ Seating::Seating(const Snapshot& snapshot, Protection protection)
     firstRow_.add(static_cast<std::uint32_t>(rows_.size()));
     const bool elastic = isResizable(job);
     const bool confined = snapshot.gpuTypes.size() > 1 || teams_.hasSharedGpus() ||
-                          !snapshot.levels.empty() || !job.site.fewestWorkers.empty();
+                          !snapshot.levels.empty() || !job.site.allowedTypes.empty();
     sites_.add(siteOfPods(snapshot, job));
     for (const Task& task : job.tasks) {
       Row& row = rows_.emplace_back(Row{.task = &task,
@@ -98,7 +97,7 @@ Request Seating::requestAt(ReplicaRef ref, const Site& site) const {
   if (gpusOf(ref) == 0) return request;
   confinement.site.type = site.type;
   confinement.rules = &job.site;
-  confinement.workers = std::max(minimum({ref.job, taskOf(job, TaskKind::worker).value_or(0)}), 1);
+
   confinement.wholeGpus =
       teams_.hasSharedGpus() && !row.serves &&
       (ref.index >= row.minimum || needsWholeGpus(*snapshot_, ledger_, job, request.shape));
@@ -114,11 +113,6 @@ Request Seating::requestAt(ReplicaRef ref, const Site& site) const {
 void Seating::confine(JobId job, Site site) {
   if (site == sites_[job]) return;
   onUndo([job, before = std::exchange(sites_[job], site), this] { sites_[job] = before; });
-}
-
-void Seating::raiseMinimum(TaskRef ref, int replicas) {
-  int& minimum = rows_[firstRow_[ref.job] + ref.task].minimum;
-  if (replicas > minimum) onUndo([&minimum, before = std::exchange(minimum, replicas)] { minimum = before; });
 }
 
 int Seating::disruptionsLeft(TaskRef ref) const {

@@ -157,8 +157,6 @@ class Seating {
   bool place(ReplicaRef ref, const Request& request, int replicas, bool packOverHeld);
 
   void confine(JobId job, Site site);
-  /// For a type whose memory needs more workers.
-  void raiseMinimum(TaskRef ref, int replicas);
 
   void protect(NodeId node, int priority);
   /// Keeps the nodes' GPUs for a job that can start at `start`.

@@ -123,7 +123,7 @@ class Auction {
     const Ledger::Outlook& outlook = board_.ledger().outlook(shape, type);
     return snapshot_.gpuTypes[type].shares == 1 && outlook.largestNodeGpus >= board_.gpusOf({task, 0}) &&
            outlook.bestPreference == board_.ledger().outlook(shape).bestPreference &&
-           snapshot_.jobs[task.job].site.fewestOn(type) <= board_.task(task).max;
+           snapshot_.jobs[task.job].site.allows(type);
   }
 
   Option optionOn(TaskRef ref, GpuTypeId type, const Valuation& valuation) const {
@@ -134,15 +134,15 @@ class Auction {
     const bool holds = job.recent.resting || board_.state(ref.job).finishing || asksForCalm(snapshot_, job) ||
                        snapshot_.gpuTypes[type].shares > 1;
     const std::int64_t each = board_.gpusOf({ref, 0});
-    const int least = home ? task.min : *sizeAtLeast(task, job.site.fewestOn(type));
+
     const auto fitting = static_cast<int>(board_.ledger().outlook(task.shape, type).gpus / each);
     const int supported = holds ? 0 : std::min(job.forecast.maxWorkers, fitting);
-    const int most = std::max(sizeAtMost(task, std::max(supported, home ? current.workers : 0)), least);
+    const int most = std::max(sizeAtMost(task, std::max(supported, home ? current.workers : 0)), task.min);
     const bool inferred = !home && !job.forecast.byType.empty() && !job.forecast.byType[type].known;
     const double trust = current.workers == 0 || home ? 1 : 1 - leastGain - (inferred ? doubtOfInferred : 0);
     const int servers = std::max(current.ps, smallestSize(job, type).ps);
     Option option{type};
-    for (int workers = least;;) {
+    for (int workers = task.min;;) {
       const bool asItIs = home && workers == current.workers;
       const Size size = asItIs ? current : tightest(board_, ref.job, {workers, servers, 1, type});
       option.points.push_back({workers * each, trust * valuation.at(size)});

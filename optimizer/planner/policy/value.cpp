@@ -65,7 +65,7 @@ Valuation::Valuation(const Snapshot& snapshot, const Job& job, Policy policy, in
   for (const GpuTypeId type : job.forecast.byType.ids()) {
     smallest.type = type;
     speeds_.push_back(job.forecast.at(smallest).speed());
-    if (job.site.fewestOn(type) != SiteRules::never) baseSpeed_ = std::max(baseSpeed_, speeds_.back());
+    if (job.site.allows(type)) baseSpeed_ = std::max(baseSpeed_, speeds_.back());
   }
   if (baseSpeed_ == 0) baseSpeed_ = job.forecast.at(smallest).speed();
   const auto gpus = static_cast<double>(std::max<std::int64_t>(gpusAtMinimum(snapshot, job), 1));

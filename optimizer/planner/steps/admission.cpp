@@ -19,19 +19,6 @@ bool hasLostMember(const Board& board, JobId id) {
   return job.gang && isRunning(job) && !board.state(id).type;
 }
 
-/// For a job whose chosen type has too little memory for its minimum: seats the fewest workers that will do.
-bool seatWithMoreWorkers(Board& board, JobId id) {
-  const auto type = board.state(id).type;
-  if (!type || board.site(id).type) return false;
-  const Job& job = board.snapshot().jobs[id];
-  const TaskRef workers{id, *taskOf(job, TaskKind::worker)};
-  if (job.site.fewestOn(*type) <= board.minimum(workers)) return false;
-  Trial trial{board};
-  board.raiseMinimum(workers, *sizeAtLeast(board.task(workers), job.site.fewestOn(*type)));
-  return trial.keepIf(
-      std::ranges::all_of(unitsOf(board, id), [&](const Unit& unit) { return seatUnit(board, unit, type); }));
-}
-
 }  // namespace
 
 Admission::Admission(Board& board, Shares& shares, const Entitlement& entitlement, Appraisals& appraisals,
@@ -91,7 +78,6 @@ void Admission::admitJob(JobId id, bool lastTurn) {
           job.forecast.timeKnown ? expectedEnd(board_.snapshot(), job) + leeway : Time::max();
     }
   }
-  if (!units.empty() && seatWithMoreWorkers(board_, id)) return;
   for (const Unit& unit : units) {
     if (const auto rule = lastTurn ? std::nullopt : board_.teamRefusal(unit)) {
       if (rule->rule == reason::TeamFull::Rule::share && shares_.noteHeldBack(board_, id))

@@ -55,12 +55,12 @@ std::optional<int> betterWithFewer(const Board& board, const Seating& packed, Jo
       packed.size(task) <= std::max(packed.bound(task), packed.minimum(task)) ||
       board.state(id).ceiling == Ceiling::probing)
     return {};
-  const int least = std::max(packed.bound(task), board.minimum(task));
+
   std::vector<NodeId> nodes;
   std::vector<Size> sizes;
   for (ReplicaRef ref{task, 0}; ref.index < packed.size(task); ++ref.index) {
     if (std::ranges::count(nodes, packed.at(ref).node) > 0) continue;
-    if (const int size = sizeAtMost(job.tasks[0], ref.index); size > 0 && size >= least)
+    if (const int size = sizeAtMost(job.tasks[0], ref.index); size > 0 && size >= packed.bound(task))
       sizes.push_back({.workers = size, .nodes = static_cast<int>(nodes.size()), .type = board.typeOf(id)});
     nodes.push_back(packed.at(ref).node);
   }

@@ -39,7 +39,7 @@ reason::Type whyThisType(const Board& board, JobId id, const JobPlan& plan) {
   };
   std::optional<double> fastestOther;
   for (const GpuTypeId type : snapshot.gpuTypes.ids()) {
-    if (type != plan.gpuType && job.site.fewestOn(type) <= board.task(workers).max &&
+    if (type != plan.gpuType && job.site.allows(type) &&
         board.ledger().outlook(board.task(workers).shape, type).largestNodeGpus > 0)
       fastestOther = std::max(fastestOther.value_or(0), speedOn(type));
   }
