@@ -66,10 +66,25 @@ class DeviceSearch {
     return false;
   }
 
+  /// Admin access leaves the counters to other claims, but as in kube-scheduler its own devices do not
+  /// overlap.
+  bool affords(const Pick& pick) const {
+    if (use_.hardware().devices[pick.device].draws.empty()) return true;
+    const auto countAdmins = [&](int users) {
+      for (const Pick& other : picks_) {
+        if (other.claim == pick.claim && optionOf(other).admin) use_.add(other.device, users);
+      }
+    };
+    countAdmins(1);
+    const bool enough = use_.affords(pick.device);
+    countAdmins(-1);
+    return enough;
+  }
+
   bool allows(const Pick& pick) const {
     const DeviceOption& option = optionOf(pick);
     if ((*option.matches)[pick.device] != Match::yes || (!option.admin && use_.users(pick.device) > 0) ||
-        !use_.affords(pick.device))
+        !affords(pick))
       return false;
     const auto valueOf = [&](int attribute, DeviceId device) {
       return (*claims_[pick.claim]->attributes[attribute])[device];
