@@ -774,7 +774,7 @@ spec:
       - apiGroups: [resource.k8s.io]
         apiVersions: ["*"]
         operations: [UPDATE]
-        resources: [resourceclaims, resourceclaims/status]
+        resources: [resourceclaims, resourceclaims/status, resourceclaims/binding]
       - {apiGroups: ["batch"], apiVersions: ["*"], operations: [UPDATE], resources: ["jobs"]}
       - {apiGroups: ["apps"], apiVersions: ["*"], operations: [UPDATE], resources: ["deployments"]}
       - {apiGroups: ["apps"], apiVersions: ["*"], operations: [UPDATE], resources: ["statefulsets"]}

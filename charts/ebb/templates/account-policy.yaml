@@ -21,7 +21,7 @@ spec:
       - apiGroups: [resource.k8s.io]
         apiVersions: ["*"]
         operations: [UPDATE]
-        resources: [resourceclaims, resourceclaims/status]
+        resources: [resourceclaims, resourceclaims/status, resourceclaims/binding]
       {{- range .ebb.kinds }}
       {{- if .changes }}
       - {apiGroups: [{{ quote .group }}], apiVersions: ["*"], operations: [UPDATE], resources: [{{ quote .resource }}]}
