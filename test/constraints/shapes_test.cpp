@@ -253,10 +253,10 @@ TEST_CASE("a selector is matched again only against the nodes that changed") {
 
 TEST_CASE("a node is feasible exactly when kube-scheduler says so") {
   const test::FilterSpy spy;
-  const auto plane = test::startControlPlane(test::comparisonOptions(spy));
-  if (plane == nullptr) return;
   for (const auto& [subject, cases] :
        {std::pair{test::Subject::constraints, 400}, {test::Subject::claims, 300}}) {
+    const auto plane = test::startControlPlane(test::comparisonOptions(spy, subject));
+    if (plane == nullptr) return;
     const test::Comparison result = test::compareWithKubeScheduler(*plane, spy, subject, 1, cases);
     CHECK(result.disagreements == std::vector<std::string>{});
     // Agreement would mean little if nearly every answer were the same.

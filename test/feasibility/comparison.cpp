@@ -256,14 +256,16 @@ class Experiment {
 
 }  // namespace
 
-sandbox::ControlPlaneOptions comparisonOptions(const FilterSpy& spy) {
+sandbox::ControlPlaneOptions comparisonOptions(const FilterSpy& spy, Subject subject) {
   return {
       .controllers = {},
       .scheduler = true,
       .schedulerConfiguration = spy.schedulerConfiguration(),
       .apiServerFlags = {"--disable-admission-plugins=StorageObjectInUseProtection",
                          "--delete-collection-workers=8", "--runtime-config=resource.k8s.io/v1alpha3=true"},
-      .featureGates = "DRADeviceTaints=true,DRAPartitionableDevices=true,DRAExtendedResource=true"};
+      .featureGates = subject == Subject::claims
+                          ? "DRADeviceTaints=true,DRAPartitionableDevices=true,DRAExtendedResource=true"
+                          : ""};
 }
 
 Comparison compareWithKubeScheduler(const sandbox::ControlPlane& plane, const FilterSpy& spy, Subject subject,

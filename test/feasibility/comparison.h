@@ -24,7 +24,7 @@ struct Comparison {
 enum class Subject { constraints, claims };
 
 /// For a control plane of the comparison's own.
-sandbox::ControlPlaneOptions comparisonOptions(const FilterSpy& spy);
+sandbox::ControlPlaneOptions comparisonOptions(const FilterSpy& spy, Subject subject);
 
 /// Gives kube-scheduler and ebb the same random clusters and pods, and compares the set of feasible nodes for
 /// each pod. ebb judges the pod as the API server stored it, and again as a template; and its planner must
