@@ -125,7 +125,9 @@ class Simulation {
   Result<> checkProgress(Seconds now, int rounds) const {
     if (jobs_.active().empty()) return {};
     const JobSpec& oldest = *jobs_.active().front().spec;
-    const Seconds idle = now - jobs_.lastProgress();
+    // Services whose demand is a rate may hold every GPU until it ends.
+    const Seconds demandEnd = hasDemand(trace_) ? spanOf(trace_.services).second : Seconds{0};
+    const Seconds idle = now - std::max(jobs_.lastProgress(), demandEnd);
     if (idle > settings_.restart.of(oldest.application) + 2 * settings_.termination +
                    mostIdleRounds * settings_.interval) {
       return fail("{}: job {} never finishes under {}: no job has trained for {}", oldest.where,

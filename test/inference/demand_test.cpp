@@ -44,6 +44,10 @@ TEST_CASE("on a ramp ebb frees GPUs and keeps ahead of the load, where an HPA fa
   CHECK(replay(ramp, Scaling::metric).overloadShare < hpa.overloadShare);
 }
 
+TEST_CASE("training may wait for days while fixed replicas fill the cluster") {
+  CHECK(replay(demandOf("chat,0,0.01\nchat,90000,0.01\n").value(), Scaling::fixed).freedShare == 0);
+}
+
 TEST_CASE("a step that nothing foretold overloads a service for a cold start") {
   const auto step = demandOf("chat,0,100\nchat,3600,100\nchat,3601,1000\nchat,4200,1000\n").value();
   const DemandSummary ebb = replay(step, Scaling::ebb);
