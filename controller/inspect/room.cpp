@@ -55,7 +55,6 @@ Confinement nextConfinement(const Snapshot& snapshot, const Job& job) {
   if (snapshot.shapes[task.shape].request.gpus == 0) return confinement;
   confinement.site.type = site.type;
   confinement.rules = &job.site;
-  confinement.workers = task.max;
   confinement.wholeGpus = job.role == Role::training && boundReplicas(task) >= task.min;
   return confinement;
 }
