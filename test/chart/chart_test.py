@@ -226,10 +226,20 @@ class Rendering(unittest.TestCase):
 
     def test_every_released_value_still_has_its_effect(self) -> None:
         old, new = render(RELEASED_VALUES, RELEASED_CHART), render(RELEASED_VALUES)
-        # ebb now writes these two annotations as well.
+        # ebb now writes these annotations as well.
         for policy in ("account", "annotations"):
             for variable in new[f"ValidatingAdmissionPolicy/trial-ebb-{policy}"]["spec"]["variables"]:
-                variable["expression"] = re.sub('"(fixed-size|run-id)",', "", variable["expression"])
+                added = '"(demand|finished|fixed-size|run-id)",'
+                variable["expression"] = re.sub(added, "", variable["expression"])
+        # It names the claim that it makes for a pod.
+        for rule in new["ValidatingAdmissionPolicy/trial-ebb-account"]["spec"]["validations"]:
+            rule["expression"] = rule["expression"].replace('"extendedResourceClaimStatus",', "")
+            rule["expression"] = rule["expression"].replace(',"extendedResourceClaimStatus"', "")
+        # The templates of more kinds are looked at, between those of the released ones.
+        for objects in (old, new):
+            for variable in objects["ValidatingAdmissionPolicy/trial-ebb-annotations"]["spec"]["variables"]:
+                if variable["name"] == "templates":
+                    variable["expression"] = variable["expression"].split(" :\n")
         for objects in (old, new):
             data = objects["ConfigMap/trial-ebb"]["data"]
             data["config.yaml"] = parse_settings(data["config.yaml"])
@@ -240,8 +250,9 @@ class Rendering(unittest.TestCase):
         # Finalizers now have a rule of their own, which lets ebb remove a Job's from a pod and no other.
         for rule in old["ValidatingAdmissionPolicy/trial-ebb-account"]["spec"]["validations"]:
             rule["expression"] = rule["expression"].replace('"generation"', '"finalizers","generation"')
-        # The uninstall hook and the list of annotations have tests of their own.
+        # The uninstall hook, the list of annotations and the resizing of Ray groups have tests of their own.
         expected = r"(kubernetes.io/version|helm.sh/chart|checksum/config)$|-ebb-release\.|'name': 'read'"
+        expected += "|only spec.suspend of rayclusters"
         self.assertEqual([path for path in lacking(old, new) if not re.search(expected, path)], [])
 
     def test_manifests_that_differ_from_the_chart_fail_the_lint(self) -> None:
