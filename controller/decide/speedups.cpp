@@ -29,11 +29,7 @@ Size Speedups::sizeWith(int workers) const {
           std::max(fewest, stays && workers > now_.workers ? now_.nodes : 1), type_};
 }
 
-double Speedups::baseSpeed() const {
-  Size smallest = smallestSize(job_);
-  smallest.type = type_;
-  return job_.forecast.at(smallest).speed();
-}
+double Speedups::baseSpeed() const { return job_.forecast.at(smallestSize(job_, type_)).speed(); }
 
 double Speedups::at(Size size) const { return job_.forecast.at(size).speed() / baseSpeed(); }
 

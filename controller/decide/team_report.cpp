@@ -9,6 +9,7 @@
 #include "controller/decide/holdings.h"
 #include "controller/decide/waits.h"
 #include "optimizer/model/sizes.h"
+#include "optimizer/planner/board/team_accounts.h"
 #include "text/strings.h"
 
 namespace ebb::controller {
@@ -45,10 +46,7 @@ void countUse(const Survey& survey, Reports& teams) {
 void countLoans(const Snapshot& snapshot, Reports& teams) {
   double loans = 0;
   double idle = 0;
-  for (const Node& node : snapshot.nodes) {
-    if (!node.lost && snapshot.gpuTypes[node.gpuType].shares == 1)
-      loans -= static_cast<double>(node.allocatable.gpus);
-  }
+  for (const Node& node : snapshot.nodes) loans -= static_cast<double>(wholeGpusOf(snapshot, node));
   for (TeamReport& team : teams) {
     team.figures.borrowed = std::max<std::int64_t>(team.figures.used - team.guaranteed, 0);
     loans += static_cast<double>(team.guaranteed + team.figures.borrowed);

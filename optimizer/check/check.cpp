@@ -39,7 +39,6 @@ const char* siteFault(const Snapshot& snapshot, const Job& job, std::span<const 
   for (const Action& action : actions) {
     if (action.type != ActionType::bind) continue;
     const Task& task = job.tasks[action.task];
-
     if (snapshot.shapes[task.replicas[action.replica].shape].request.gpus > 0 &&
         !job.site.allows(snapshot.nodes[action.node].gpuType))
       return "it cannot use that type of GPU";

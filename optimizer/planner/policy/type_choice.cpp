@@ -134,7 +134,6 @@ class Auction {
     const bool holds = job.recent.resting || board_.state(ref.job).finishing || asksForCalm(snapshot_, job) ||
                        snapshot_.gpuTypes[type].shares > 1;
     const std::int64_t each = board_.gpusOf({ref, 0});
-
     const auto fitting = static_cast<int>(board_.ledger().outlook(task.shape, type).gpus / each);
     const int supported = holds ? 0 : std::min(job.forecast.maxWorkers, fitting);
     const int most = std::max(sizeAtMost(task, std::max(supported, home ? current.workers : 0)), task.min);

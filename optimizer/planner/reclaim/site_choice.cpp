@@ -105,16 +105,14 @@ std::vector<GpuTypeId> typesFor(const Board& board, Replicas unit) {
   const auto packed =
       chosen ? std::nullopt : chooseNode(snapshot, board.ledger(), request, {static_cast<int>(unit.size())});
   const GpuTypeId tieBreak = packed ? snapshot.nodes[*packed].gpuType : GpuTypeId{};
-  Size size = smallestSize(job);
   std::vector<std::tuple<bool, int, bool, double, bool, GpuTypeId>> ranked;
   for (const GpuTypeId type : snapshot.gpuTypes.ids()) {
     const Ledger::Outlook& outlook = board.ledger().outlook(request.shape, type);
     if (outlook.largestNodeGpus < board.gpusOf(largest) || request.confinement->faultOf(snapshot, type))
       continue;
-    size.type = type;
-    ranked.emplace_back(type != chosen, -outlook.bestPreference, snapshot.gpuTypes[type].shares > 1,
-                        job.forecast.byType.empty() ? 0 : -job.forecast.at(size).speed(), type != tieBreak,
-                        type);
+    const double speed = job.forecast.byType.empty() ? 0 : job.forecast.at(smallestSize(job, type)).speed();
+    ranked.emplace_back(type != chosen, -outlook.bestPreference, snapshot.gpuTypes[type].shares > 1, -speed,
+                        type != tieBreak, type);
   }
   std::ranges::sort(ranked);
   std::vector<GpuTypeId> types;

@@ -262,7 +262,7 @@ class Steps {
     const Task& task = now_.task(ref);
     // A job with spare pods starts at its size, although they are made one after another.
     const bool starts = task.control == Control::subset && task.shrinkPause && now_.bound(ref) == 0;
-    return std::max(board_.minimum(ref), task.growthPause || starts ? target(ref).size : 0);
+    return std::max(task.min, task.growthPause || starts ? target(ref).size : 0);
   }
 
   /// A gang's minimum is bound whole or not at all, and the rest in order of index.

@@ -26,11 +26,12 @@ std::optional<Change> changeOf(const Board& board, const Seating& packed, JobId 
   if (job.role != Role::training || !workers || board.state(id).ceiling == Ceiling::probing) return {};
   const TaskRef task{id, *workers};
   const int bound = boundReplicas(packed.task(task));
-  if (bound < packed.task(task).min || currentSize(board.snapshot(), job).workers != bound) return {};
+  const Size current = currentSize(board.snapshot(), job);
+  if (bound < packed.task(task).min || current.workers != bound) return {};
   if (packed.size(task) == bound || packed.size(task) == 0) return Change{id, bound};
 
   // It has to move in any case, so its current size is no alternative.
-  if (board.typeOf(id) != currentSize(board.snapshot(), job).type) return {};
+  if (board.typeOf(id) != current.type) return {};
   for (ReplicaRef ref{task, 0}; ref.index < bound && packed.size(task) > bound; ++ref.index) {
     if (!board.stays(ref)) return {};
   }
@@ -41,7 +42,7 @@ std::optional<Change> changeOf(const Board& board, const Seating& packed, JobId 
   return Change{id,
                 bound,
                 size.workers > bound,
-                value - valuation.at(valuation.current()),
+                value - valuation.at(current),
                 valuation.at(best) > value,
                 best.nodes == 1};
 }
@@ -55,7 +56,6 @@ std::optional<int> betterWithFewer(const Board& board, const Seating& packed, Jo
       packed.size(task) <= std::max(packed.bound(task), packed.minimum(task)) ||
       board.state(id).ceiling == Ceiling::probing)
     return {};
-
   std::vector<NodeId> nodes;
   std::vector<Size> sizes;
   for (ReplicaRef ref{task, 0}; ref.index < packed.size(task); ++ref.index) {
