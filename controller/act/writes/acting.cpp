@@ -70,6 +70,11 @@ class JobWrites {
 
   Stages stages(const ExtenderSettings& extender, ShapeCompiler& shapes) {
     Stages stages(6);
+    // A write to the owner is in flight, so the eviction waits for the cycle that can record its GPU.
+    const auto mustWait = [&](const TaskSource& task) {
+      return task.owner && wouldForgetItsGpu(task) && !writes_.mayAct(*task.owner, now_);
+    };
+    if (std::ranges::any_of(source_.tasks, mustWait)) return stages;
     for (const PodAnnotation& mark : decision_.annotations) {
       if (mark.before == id_) stages[0].push_back(writes_.annotate(mark.pod, {{mark.key, mark.value}}));
     }
